@@ -2,8 +2,8 @@ package spec
 
 // Settings configure the components on a host.
 type Settings struct {
-	// One verbosity for every component, from 0 to 10, as Kubernetes counts it.
-	LogLevel int `yaml:"logLevel,omitempty"`
+	// One verbosity for every component, as Kubernetes counts it.
+	LogLevel int `yaml:"logLevel,omitempty" range:"0,10"`
 	// The kubelet.
 	Kubelet Kubelet `yaml:"kubelet,omitempty"`
 	// kube-apiserver.
@@ -25,13 +25,13 @@ type Settings struct {
 // Component is what any component accepts.
 type Component struct {
 	// Extra command-line flags, without the dashes. They win over Slipway's own.
-	Flags map[string]string `yaml:"flags,omitempty"`
+	Flags map[string]string `yaml:"flags,omitempty" keys:"flagName" check:"flagValue"`
 }
 
 // Kubelet configures the kubelet.
 type Kubelet struct {
 	// The most pods that a node runs.
-	MaxPods int `yaml:"maxPods,omitempty"`
+	MaxPods int `yaml:"maxPods,omitempty" range:"1,65535"`
 
 	Component `yaml:",inline"`
 }

@@ -1,18 +1,32 @@
 // Package spec is cluster.yaml: its types, defaults, layers, validation and JSON Schema.
+//
+// The types are the only list of keys. To add one, add a field with a comment and run go generate.
+// Beside `yaml`, a field can have these tags:
+//
+//	merge:"replace"  a higher layer replaces the value; for every list that grants something
+//	required:"true"  the merged spec must give it a value that is not empty
+//	range:"MIN,MAX"  the bounds of a whole number
+//	check:"RULE"     the syntax of a text, or of each one in a list or map (see textRule)
+//	keys:"RULE"      the syntax of a map's keys
+//
+// A string type with a values method is an enumeration. Rules that span keys are in validate.go.
 package spec
 
 import "net/netip"
 
+// APIVersion is the format of cluster.yaml that this Slipway reads.
+const APIVersion = "slipway/v1"
+
 // Cluster is the whole of cluster.yaml.
 type Cluster struct {
 	// Always `slipway/v1`. Only the first file needs it.
-	APIVersion string `yaml:"apiVersion"`
+	APIVersion string `yaml:"apiVersion" required:"true"`
 	// Always `Cluster`. Only the first file needs it.
-	Kind string `yaml:"kind"`
-	// The cluster's name: lower-case letters, digits and hyphens.
-	Name string `yaml:"name"`
+	Kind string `yaml:"kind" required:"true"`
+	// The cluster's name: at most 40 lower-case letters, digits and hyphens.
+	Name string `yaml:"name" required:"true" check:"clusterName"`
 	// The DNS domain of the hosts.
-	Domain string `yaml:"domain,omitempty"`
+	Domain string `yaml:"domain,omitempty" check:"dnsName"`
 	// The version and the cluster's own address ranges.
 	Kubernetes Kubernetes `yaml:"kubernetes"`
 	// Where binaries and images come from. Unset, it is what the cluster was made with,
@@ -20,15 +34,15 @@ type Cluster struct {
 	Source Source `yaml:"source,omitempty"`
 	// Replacements for the `upstream` source's base URLs and registries, such as
 	// `https://dl.k8s.io` or `registry.k8s.io`.
-	Mirrors map[string]string `yaml:"mirrors,omitempty"`
+	Mirrors map[string]string `yaml:"mirrors,omitempty" keys:"word" check:"word"`
 	// Who makes the machines: exactly one.
-	Provider Provider `yaml:"provider"`
+	Provider Provider `yaml:"provider" required:"true"`
 	// How people and nodes reach the Kubernetes API.
 	API API `yaml:"api"`
 	// Groups of hosts that have the same roles, by name.
-	Pools map[string]Pool `yaml:"pools"`
+	Pools map[string]Pool `yaml:"pools" required:"true" keys:"dnsLabel"`
 	// Single hosts, by name. Provider `ssh` lists every host here.
-	Hosts map[string]Host `yaml:"hosts,omitempty"`
+	Hosts map[string]Host `yaml:"hosts,omitempty" keys:"address"`
 	// Settings and variables for the hosts of one OS family, beneath all other levels.
 	OSFamilies map[OSFamily]FamilyLayer `yaml:"osFamilies,omitempty"`
 
@@ -44,6 +58,8 @@ const (
 	Packages Source = "packages"
 )
 
+func (Source) values() []string { return texts(Upstream, Packages) }
+
 // OSFamily groups distributions that share a package manager.
 type OSFamily string
 
@@ -52,6 +68,8 @@ const (
 	Debian OSFamily = "debian"
 	RHEL   OSFamily = "rhel"
 )
+
+func (OSFamily) values() []string { return texts(Debian, RHEL) }
 
 // Role is a job that a host does.
 type Role string
@@ -68,18 +86,22 @@ const (
 	NFS          Role = "nfs"
 )
 
+func (Role) values() []string {
+	return texts(ControlPlane, Etcd, Worker, Infra, LB, DNS, Bastion, NFS)
+}
+
 // Kubernetes is the version and the address ranges inside the cluster.
 type Kubernetes struct {
 	// A minor version such as `"1.34"`, or a patch such as `1.34.3`.
-	Version string `yaml:"version"`
+	Version string `yaml:"version" required:"true" check:"version"`
 	// The range that pod addresses come from. It cannot change later.
-	PodCIDR netip.Prefix `yaml:"podCIDR"`
+	PodCIDR netip.Prefix `yaml:"podCIDR" required:"true" check:"ipv4Range"`
 	// The prefix length of each node's share of `podCIDR`. It cannot change later.
-	NodePrefix int `yaml:"nodePrefix"`
+	NodePrefix int `yaml:"nodePrefix" range:"8,28"`
 	// The range that Service addresses come from. It cannot change later.
-	ServiceCIDR netip.Prefix `yaml:"serviceCIDR"`
+	ServiceCIDR netip.Prefix `yaml:"serviceCIDR" required:"true" check:"ipv4Range"`
 	// The DNS suffix of Services. It cannot change later.
-	DNSDomain string `yaml:"dnsDomain"`
+	DNSDomain string `yaml:"dnsDomain" required:"true" check:"dnsName"`
 }
 
 // Provider names who makes the machines.
@@ -91,25 +113,25 @@ type Provider struct {
 // LocalProvider makes hosts as system containers on this machine.
 type LocalProvider struct {
 	// The hosts' IPv4 subnet. Unset, Slipway picks one that overlaps no route of this machine.
-	Subnet netip.Prefix `yaml:"subnet,omitempty"`
+	Subnet netip.Prefix `yaml:"subnet,omitempty" check:"ipv4Range"`
 }
 
 // API is how the Kubernetes API is reached.
 type API struct {
 	// The port that API servers and load balancers listen on.
-	Port int `yaml:"port"`
+	Port int `yaml:"port" range:"1,65535"`
 	// The name or address that people outside use. It goes into kubeconfigs and certificates.
-	PublicName string `yaml:"publicName,omitempty"`
+	PublicName string `yaml:"publicName,omitempty" check:"nameOrIP"`
 	// Further names and addresses for the API servers' certificates.
-	ExtraNames []string `yaml:"extraNames,omitempty"`
+	ExtraNames []string `yaml:"extraNames,omitempty" check:"certName"`
 }
 
 // Pool is a group of hosts with the same roles.
 type Pool struct {
-	// What the pool's hosts do. A higher layer replaces this list.
-	Roles []Role `yaml:"roles"`
-	// How many machines the provider makes. Provider `ssh` takes `hosts` instead.
-	Count int `yaml:"count,omitempty"`
+	// What the pool's hosts do.
+	Roles []Role `yaml:"roles" required:"true" merge:"replace"`
+	// How many machines the provider makes, named `POOL-1`, `POOL-2` and so on. Provider `ssh` takes `hosts` instead.
+	Count int `yaml:"count,omitempty" range:"0,10000"`
 
 	NodeOptions `yaml:",inline"`
 	Layer       `yaml:",inline"`
@@ -120,13 +142,13 @@ type Host struct {
 	// The pool that the host belongs to.
 	Pool string `yaml:"pool,omitempty"`
 	// The address or name that SSH connects to. Unset, it is the host's name.
-	Address string `yaml:"address,omitempty"`
+	Address string `yaml:"address,omitempty" check:"address"`
 	// The address that other hosts use, if the host has several.
 	InternalAddress netip.Addr `yaml:"internalAddress,omitempty"`
 	// The name or address that people outside use, if it is not `address`.
-	PublicAddress string `yaml:"publicAddress,omitempty"`
+	PublicAddress string `yaml:"publicAddress,omitempty" check:"nameOrIP"`
 	// The Node's name. Unset, it is the machine's host name in lower case.
-	NodeName string `yaml:"nodeName,omitempty"`
+	NodeName string `yaml:"nodeName,omitempty" check:"dnsName"`
 
 	NodeOptions `yaml:",inline"`
 	Layer       `yaml:",inline"`
@@ -135,9 +157,9 @@ type Host struct {
 // NodeOptions is what a pool or a host says about its Node objects.
 type NodeOptions struct {
 	// Labels for the Node. Dropping one here removes it; those set by others stay.
-	Labels map[string]string `yaml:"labels,omitempty"`
+	Labels map[string]string `yaml:"labels,omitempty" keys:"labelKey" check:"labelValue"`
 	// Annotations for the Node, kept as labels are.
-	Annotations map[string]string `yaml:"annotations,omitempty"`
+	Annotations map[string]string `yaml:"annotations,omitempty" keys:"annotationKey"`
 	// Taints for the Node, each `KEY[=VALUE]:EFFECT`, kept as labels are.
 	Taints []Taint `yaml:"taints,omitempty"`
 	// `false` cordons the Node. `true` on a control-plane host lets workloads run there.
@@ -168,9 +190,9 @@ type Vars map[string]any
 // SSH is how to log in to a host. What is unset comes from `~/.ssh/config`.
 type SSH struct {
 	// The login user. Any user but root needs sudo.
-	User string `yaml:"user,omitempty"`
+	User string `yaml:"user,omitempty" check:"word"`
 	// The port of sshd.
-	Port int `yaml:"port,omitempty"`
+	Port int `yaml:"port,omitempty" range:"1,65535"`
 	// A private key file. The agent's keys are tried as well.
 	KeyFile Path `yaml:"keyFile,omitempty"`
 	// The key file's passphrase. Unset, a terminal is asked.
@@ -178,7 +200,7 @@ type SSH struct {
 	// The password that sudo asks for.
 	SudoPassword *Secret `yaml:"sudoPassword,omitempty"`
 	// Jump hosts, as OpenSSH's ProxyJump takes them: `[USER@]HOST[:PORT]`, several joined by commas.
-	Bastion string `yaml:"bastion,omitempty"`
+	Bastion string `yaml:"bastion,omitempty" check:"jumpHosts"`
 	// Refuse a host whose key is not known yet, instead of pinning the key on first use.
 	StrictHostKeys bool `yaml:"strictHostKeys,omitempty"`
 }

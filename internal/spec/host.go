@@ -1,0 +1,123 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// HostConfig is what holds for one host once the levels are merged: OS family < cluster < pool < host.
+type HostConfig struct {
+	Name  string `yaml:"name"`
+	Roles []Role `yaml:"roles"`
+	Host  `yaml:",inline"`
+}
+
+// PoolOf finds a host's pool: from its entry under hosts, or else from a name POOL-N, with N from 1 to the pool's count.
+func (c *Config) PoolOf(host string) (string, bool) {
+	if pool := c.Hosts[host].Pool; pool != "" {
+		return pool, true
+	}
+	return c.countedPool(host)
+}
+
+func (c *Config) countedPool(host string) (string, bool) {
+	cut := strings.LastIndexByte(host, '-')
+	if cut < 0 {
+		return "", false
+	}
+	pool, digits := host[:cut], host[cut+1:]
+	n, err := strconv.Atoi(digits)
+	if err != nil || strconv.Itoa(n) != digits || n < 1 || n > c.Pools[pool].Count {
+		return "", false
+	}
+	return pool, true
+}
+
+// Host merges the levels for one host, which need not be under hosts. An empty pool is looked up
+// with PoolOf, and an empty family adds nothing. The result shares no memory with c.
+func (c *Config) Host(name, pool string, family OSFamily) (HostConfig, error) {
+	var host HostConfig
+	tree, err := c.hostTree(name, pool, family)
+	tree.decode(reflect.ValueOf(&host).Elem())
+	return host, err
+}
+
+func (c *Config) hostTree(name, pool string, family OSFamily) (*node, error) {
+	if pool == "" {
+		var ok bool
+		if pool, ok = c.PoolOf(name); !ok {
+			return nil, fmt.Errorf("the spec has no host %s; %s", quote(name), c.hostHint(name))
+		}
+	}
+	if _, ok := c.Pools[pool]; !ok {
+		return nil, fmt.Errorf("host %s: pool %w", name, oneOf(pool, slices.Sorted(maps.Keys(c.Pools))))
+	}
+	poolLevel, hostLevel := c.tree.get("pools", pool), c.tree.get("hosts", name)
+	tree := &node{kind: mapNode, shape: hostShape()}
+	for _, f := range tree.shape.fields {
+		var value *node
+		for _, level := range []*node{c.tree.get("osFamilies", string(family)), c.tree, poolLevel, hostLevel} {
+			// A level has a say only in the fields it shares with a host: the cluster's `name` is not the host's.
+			if n := level.get(f.name); n != nil && (f.name == "roles" || level.shape.declares(f)) {
+				value = merge(value, n)
+			}
+		}
+		if value != nil {
+			tree.put(f.name, value)
+		}
+	}
+	named := poolLevel.keyPos
+	if hostLevel != nil {
+		named = hostLevel.keyPos
+	}
+	tree.put("name", &node{kind: scalarNode, shape: tree.shape.child("name"), value: name, text: name, pos: named})
+	if own := tree.get("pool"); own == nil || own.text != pool {
+		tree.put("pool", &node{kind: scalarNode, shape: tree.shape.child("pool"), value: pool, text: pool, pos: poolLevel.keyPos})
+	}
+	if taints := tree.get("taints"); taints != nil {
+		tree.put("taints", lastTaints(taints))
+	}
+	return tree, nil
+}
+
+func (s *shape) declares(f field) bool {
+	return slices.ContainsFunc(s.fields, func(own field) bool { return own.name == f.name && own.owner == f.owner })
+}
+
+// lastTaints keeps the highest layer's value for each key and effect, as a Node can hold only one.
+func lastTaints(list *node) *node {
+	out := list.clone()
+	out.items = nil
+	place := map[Taint]int{}
+	for _, item := range list.items {
+		taint := item.value.(Taint)
+		taint.Value = ""
+		if i, seen := place[taint]; seen {
+			out.items[i] = item
+			continue
+		}
+		place[taint] = len(out.items)
+		out.items = append(out.items, item)
+	}
+	return out
+}
+
+func (c *Config) hostHint(name string) string {
+	if !c.counted() {
+		best, _ := nearest(name, slices.Sorted(maps.Keys(c.Hosts)))
+		return fmt.Sprintf("the nearest is %q", best)
+	}
+	var names []string
+	for _, pool := range slices.Sorted(maps.Keys(c.Pools)) {
+		if count := c.Pools[pool].Count; count == 1 {
+			names = append(names, pool+"-1")
+		} else if count > 1 {
+			names = append(names, fmt.Sprintf("%s-1 to %s-%d", pool, pool, count))
+		}
+	}
+	return "the machines are " + strings.Join(names[:min(len(names), 20)], ", ")
+}

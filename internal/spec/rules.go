@@ -1,0 +1,161 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const maxNameLength = 40
+
+// textRule returns the check that a `check` or `keys` tag names.
+func textRule(name string) func(string) error {
+	switch name {
+	case "":
+		return nil
+	case "clusterName":
+		return clusterName
+	case "dnsLabel":
+		return dnsLabel
+	case "dnsName":
+		return dnsName
+	case "nameOrIP":
+		return nameOrIP
+	case "certName":
+		return func(text string) error { return nameOrIP(strings.TrimPrefix(text, "*.")) }
+	case "address":
+		return address
+	case "jumpHosts":
+		return jumpHosts
+	case "ipv4Range":
+		return ipv4Range
+	case "labelKey":
+		return labelKey
+	case "labelValue":
+		return labelValue
+	case "annotationKey":
+		return func(text string) error { return labelKey(strings.ToLower(text)) }
+	case "version":
+		return matching(`^\d+\.\d+(\.\d+)?$`, `a Kubernetes version; write it as "1.34" or 1.34.3, without a v`)
+	case "word":
+		return matching(`^[^-\pC\pZ][^\pC\pZ]*$`, "one word; it cannot hold spaces or start with a hyphen")
+	case "flagName":
+		return matching(`^[A-Za-z0-9][\w.-]*$`, "a flag's name; write it without dashes or =, as in {max-pods: 50}")
+	case "flagValue":
+		return flagValue
+	case "envName":
+		return envName
+	}
+	panic("spec: no rule " + name)
+}
+
+func matching(pattern, what string) func(string) error {
+	re := regexp.MustCompile(pattern)
+	return func(text string) error { return unless(re.MatchString(text), text, what) }
+}
+
+func unless(ok bool, text, what string) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf("%s is not %s", quote(text), what)
+}
+
+func clusterName(text string) error {
+	if len(text) > maxNameLength {
+		return fmt.Errorf("%s has %d characters; the limit is %d", quote(text), len(text), maxNameLength)
+	}
+	return dnsLabel(text)
+}
+
+func dnsLabel(text string) error {
+	return unless(len(validation.IsDNS1123Label(text)) == 0, text,
+		"usable in a host name; use lower-case letters and digits, with hyphens between them")
+}
+
+func dnsName(text string) error {
+	ok := len(validation.IsDNS1123Subdomain(text)) == 0
+	for label := range strings.SplitSeq(text, ".") {
+		ok = ok && len(label) <= validation.DNS1123LabelMaxLength
+	}
+	return unless(ok, text, "a DNS name; use lower-case letters, digits and hyphens, with dots between the parts")
+}
+
+func isIP(text string) bool {
+	_, err := netip.ParseAddr(text)
+	return err == nil
+}
+
+// isNumeric spots a mistyped IPv4 address, which would otherwise pass for a name.
+func isNumeric(text string) bool { return strings.Trim(text, "0123456789.") == "" }
+
+func nameOrIP(text string) error {
+	ok := isIP(text) && !strings.Contains(text, "%") || !isNumeric(text) && dnsName(strings.ToLower(text)) == nil
+	return unless(ok, text, "a DNS name or an IP address; leave out any scheme and port")
+}
+
+var (
+	// Looser than DNS, since it may be an alias in ~/.ssh/config or an inventory.
+	sshName  = regexp.MustCompile(`^\w[\w.-]*$`)
+	jumpHost = regexp.MustCompile(`^(?:ssh://)?(?:[^-\pC\pZ][^\pC\pZ]*@)?(?:\[([^\]]+)\]|([^:]+))(?::(\d+))?$`)
+	variable = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+func address(text string) error {
+	ok := len(text) <= validation.DNS1123SubdomainMaxLength && !isNumeric(text) && sshName.MatchString(text) || isIP(text)
+	return unless(ok, text, "a host name or an IP address; a user and a port go under ssh")
+}
+
+func jumpHosts(text string) error {
+	for hop := range strings.SplitSeq(text, ",") {
+		match := jumpHost.FindStringSubmatch(hop)
+		ok := match != nil && address(match[1]+match[2]) == nil
+		if ok && match[3] != "" {
+			port, err := strconv.ParseUint(match[3], 10, 16)
+			ok = err == nil && port > 0
+		}
+		if !ok {
+			return unless(ok, hop, "a jump host; write [USER@]HOST[:PORT], several joined by commas without spaces")
+		}
+	}
+	return nil
+}
+
+func ipv4Range(text string) error {
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil || !prefix.Addr().Is4() {
+		return unless(false, text, "an IPv4 range, such as 10.10.0.0/16")
+	}
+	return unless(prefix == prefix.Masked(), text, "the start of its range; write "+prefix.Masked().String())
+}
+
+func labelKey(text string) error {
+	return unless(len(validation.IsQualifiedName(text)) == 0, text,
+		"a Kubernetes key; write [DNS-PREFIX/]NAME, the name being at most 63 letters and digits, with -, _ or . between them")
+}
+
+func labelValue(text string) error {
+	return unless(len(validation.IsValidLabelValue(text)) == 0, text,
+		"a Kubernetes label value; use at most 63 letters and digits, with -, _ or . between them")
+}
+
+// The next two do not repeat the text, which may be a secret.
+
+func flagValue(text string) error {
+	if strings.ContainsAny(text, "\n\r\x00") {
+		return errors.New("a flag's value cannot hold a line end or NUL; write it on one line")
+	}
+	return nil
+}
+
+func envName(text string) error {
+	if !variable.MatchString(text) {
+		return errors.New("this is not the name of an environment variable; write the name alone, without $")
+	}
+	return nil
+}
