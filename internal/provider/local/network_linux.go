@@ -1,0 +1,232 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netns"
+	"golang.org/x/sys/unix"
+)
+
+var bridgeName = regexp.MustCompile(`^slip[0-9a-f]{8}$`)
+
+func (c *cluster) bridge() string { return "slip" + c.ID }
+
+// A repair is something missing around the machines, and the way to mend it.
+type repair struct {
+	name string
+	mend func() error
+}
+
+// lockNetwork keeps out every other run in this network namespace, whatever its Dir.
+func lockNetwork(ctx context.Context) (func(), error) { return lock(ctx, "/proc/thread-self/ns/net") }
+
+// networkRepairs is the one comparison behind both List and Apply.
+func (c *cluster) networkRepairs(ctx context.Context) ([]repair, error) {
+	ups, err := uplinks()
+	if err != nil {
+		return nil, err
+	}
+	repairs, err := c.firewallRepairs(ctx, ups)
+	if err != nil {
+		return nil, err
+	}
+	bridge, err := findLink(c.bridge())
+	if err != nil {
+		return nil, err
+	}
+	if !c.bridgeWorks(bridge) {
+		repairs = append(repairs, repair{"bridge " + c.bridge(), func() error { return c.makeBridge(ctx, ups) }})
+	}
+	for _, ct := range c.containers() {
+		pid := ct.pid()
+		if pid == 0 {
+			continue
+		}
+		link, err := findLink(ct.link())
+		if err != nil {
+			return nil, err
+		}
+		if bridge == nil || !isUp(link) || link.Attrs().MasterIndex != bridge.Attrs().Index {
+			repairs = append(repairs, repair{"link of " + ct.name, func() error { return ct.plug(pid) }})
+		}
+	}
+	return repairs, nil
+}
+
+func (c *cluster) mendNetwork(ctx context.Context) error {
+	repairs, err := c.networkRepairs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, r := range repairs {
+		if err := r.mend(); err != nil {
+			return fmt.Errorf("make the %s: %w", r.name, err)
+		}
+	}
+	return nil
+}
+
+func (c *cluster) removeNetwork(ctx context.Context) error {
+	unlock, err := lockNetwork(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := removeLink(c.bridge()); err != nil {
+		return err
+	}
+	return c.removeFirewall(ctx)
+}
+
+func (c *cluster) bridgeWorks(bridge netlink.Link) bool {
+	if !isUp(bridge) || !forwarding(c.bridge()).on() {
+		return false
+	}
+	addresses, _ := netlink.AddrList(bridge, netlink.FAMILY_V4) // On failure, mending does no harm.
+	return slices.ContainsFunc(addresses, func(a netlink.Addr) bool { return toPrefix(a.IPNet).Addr() == c.gateway() })
+}
+
+func (c *cluster) makeBridge(ctx context.Context, ups []netlink.Link) error {
+	bridge, err := findLink(c.bridge())
+	if err != nil {
+		return err
+	}
+	own := 0
+	if bridge != nil {
+		own = bridge.Attrs().Index
+	}
+	// The machine may have joined another network since the subnet was chosen.
+	uses, err := machineUses(own)
+	if err != nil {
+		return err
+	}
+	if u, ok := overlap(c.Subnet, uses); ok {
+		return fmt.Errorf("the cluster's subnet %s now overlaps %s (%s): remove that, or take the cluster down and make it again", c.Subnet, u.prefix, u.by)
+	}
+	if bridge == nil {
+		attrs := netlink.NewLinkAttrs()
+		attrs.Name, attrs.HardwareAddr, attrs.MTU = c.bridge(), hardwareAddress(c.gateway()), 1500
+		for _, up := range ups {
+			attrs.MTU = min(attrs.MTU, up.Attrs().MTU)
+		}
+		bridge = &netlink.Bridge{LinkAttrs: attrs}
+		if err := netlink.LinkAdd(bridge); err != nil {
+			return err
+		}
+	}
+	return errors.Join(
+		loadBridgeFilter(ctx),
+		// A host must not be able to advertise routes to the machine.
+		ignoreAbsent(sysctl("net/ipv6/conf/"+c.bridge()+"/disable_ipv6").set("1")),
+		forwarding(c.bridge()).set("1"),
+		netlink.AddrReplace(bridge, c.onSubnet(c.gateway())),
+		netlink.LinkSetUp(bridge),
+	)
+}
+
+// plug joins the container whose first process is pid to the bridge.
+func (ct container) plug(pid int) error {
+	c := ct.cluster
+	bridge, err := netlink.LinkByName(c.bridge())
+	if err != nil {
+		return err
+	}
+	link, err := findLink(ct.link())
+	if err != nil {
+		return err
+	}
+	if link == nil {
+		attrs := netlink.NewLinkAttrs()
+		attrs.Name, attrs.MTU = ct.link(), bridge.Attrs().MTU
+		veth := netlink.NewVeth(attrs)
+		veth.PeerName, veth.PeerNamespace, veth.PeerHardwareAddr = "eth0", netlink.NsPid(pid), hardwareAddress(ct.address)
+		if err := netlink.LinkAdd(veth); err != nil {
+			return fmt.Errorf("add link %s: %w", ct.link(), err)
+		}
+		link = veth
+	}
+	if err := ct.configureInside(pid); err != nil {
+		return fmt.Errorf("configure eth0: %w", err)
+	}
+	return errors.Join(netlink.LinkSetMaster(link, bridge), netlink.LinkSetUp(link))
+}
+
+func (ct container) configureInside(pid int) error {
+	ns, err := netns.GetFromPid(pid)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = ns.Close() }()
+	inside, err := netlink.NewHandleAt(ns, unix.NETLINK_ROUTE)
+	if err != nil {
+		return err
+	}
+	defer inside.Close()
+	eth, err := inside.LinkByName("eth0")
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		inside.AddrReplace(eth, ct.cluster.onSubnet(ct.address)),
+		inside.LinkSetUp(eth),
+		inside.RouteReplace(&netlink.Route{LinkIndex: eth.Attrs().Index, Gw: ct.cluster.gateway().AsSlice()}),
+	)
+}
+
+func (c *cluster) onSubnet(address netip.Addr) *netlink.Addr {
+	return &netlink.Addr{IPNet: &net.IPNet{IP: address.AsSlice(), Mask: net.CIDRMask(c.Subnet.Bits(), 32)}}
+}
+
+// hardwareAddress follows the IP address, so that neighbours' ARP caches stay true when a host restarts.
+func hardwareAddress(address netip.Addr) net.HardwareAddr {
+	return append(net.HardwareAddr{0x02, 0x53}, address.AsSlice()...)
+}
+
+// uplinks returns the links that carry a default route.
+func uplinks() ([]netlink.Link, error) {
+	routes, err := allRoutes()
+	if err != nil {
+		return nil, err
+	}
+	var indexes []int
+	for _, r := range routes {
+		if isDefault(r) && r.Type == unix.RTN_UNICAST {
+			indexes = append(indexes, r.LinkIndex)
+			for _, hop := range r.MultiPath {
+				indexes = append(indexes, hop.LinkIndex)
+			}
+		}
+	}
+	links, err := netlink.LinkList()
+	return slices.DeleteFunc(links, func(l netlink.Link) bool { return !slices.Contains(indexes, l.Attrs().Index) }), err
+}
+
+// findLink returns nil if there is no such link.
+func findLink(name string) (netlink.Link, error) {
+	link, err := netlink.LinkByName(name)
+	if _, absent := errors.AsType[netlink.LinkNotFoundError](err); absent {
+		return nil, nil
+	}
+	return link, err
+}
+
+func isUp(link netlink.Link) bool { return link != nil && link.Attrs().Flags&net.FlagUp != 0 }
+
+func removeLink(name string) error {
+	link, err := findLink(name)
+	if link == nil {
+		return err
+	}
+	// A veth goes by itself with its peer's namespace.
+	if err := netlink.LinkDel(link); err != nil && !errors.Is(err, unix.ENODEV) {
+		return fmt.Errorf("remove link %s: %w", name, err)
+	}
+	return nil
+}
