@@ -1,0 +1,84 @@
+package artifact
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"runtime"
+
+	"slipway/internal/artifact/conda"
+	"slipway/internal/artifact/gobuild"
+	"slipway/internal/artifact/image"
+	"slipway/internal/artifact/store"
+	"slipway/internal/progress"
+	"slipway/internal/release"
+)
+
+func (c *Cache) fromConda(ctx context.Context, job *store.Job, wants []want, task progress.Task) error {
+	if err := canUsePackages(); err != nil {
+		return err
+	}
+	var packages []conda.Package
+	for _, w := range wants {
+		packages = append(packages, conda.Package{Name: w.Conda.Package, Version: w.Version, Build: w.Conda.Build, SHA256: w.Conda.SHA256})
+	}
+	prefix := filepath.Join(job.Scratch, "prefix")
+	if err := conda.Install(ctx, prefix, job.Keep, packages, task); err != nil {
+		return err
+	}
+	for _, w := range wants {
+		var paths []string
+		for _, name := range w.Files {
+			paths = append(paths, filepath.Join(prefix, w.Dir, name))
+		}
+		if err := c.savePackaged(job, w, paths, task); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cache) fromSource(ctx context.Context, job *store.Job, wants []want, task progress.Task) error {
+	if err := canUsePackages(); err != nil {
+		return err
+	}
+	var builds []release.Build
+	for _, w := range wants {
+		builds = append(builds, *w.Build)
+	}
+	programs, err := gobuild.Build(ctx, job.Scratch, builds, task)
+	if err != nil {
+		return err
+	}
+	for i, w := range wants {
+		if err := c.savePackaged(job, w, programs[i], task); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// savePackaged stores programs as they are or, where the want is an image, inside one.
+func (c *Cache) savePackaged(job *store.Job, w want, paths []string, task progress.Task) error {
+	task.Update("storing " + w.Component)
+	if !w.Image {
+		return c.savePrograms(job, w, paths)
+	}
+	img, reference, err := image.Assemble(w.Recipe, paths)
+	if err != nil {
+		return fmt.Errorf("assembling the image of %s: %w", w.Component, err)
+	}
+	file, err := put(job, ImageFile, func(blob io.Writer) error { return image.Write(blob, reference, img) })
+	if err != nil {
+		return err
+	}
+	return c.save(w, reference, file)
+}
+
+func canUsePackages() error {
+	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
+		return fmt.Errorf("the packages source works on linux/amd64 only, and this is %s/%s: set source: upstream", runtime.GOOS, runtime.GOARCH)
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package release
+
+// A Platform is an operating system and a processor, in Go's words.
+type Platform struct{ OS, Arch string }
+
+func (p Platform) String() string { return p.OS + "/" + p.Arch }
+
+// A Recipe says how to obtain one component. Exactly one of Download, Pull, Conda and Build is set.
+// The cache files results under a digest of its JSON, so a new field must be omitted when zero.
+type Recipe struct {
+	Component string
+	Version   string
+	Platform  Platform
+	// Files are the programs to keep. Dir is their folder in the archive, image or package.
+	Files []string
+	Dir   string `json:",omitzero"`
+	// Image says that the result is a container image. Where one is assembled, it runs Files[0].
+	Image bool `json:",omitzero"`
+
+	Download *Download `json:",omitzero"`
+	Pull     *Pull     `json:",omitzero"`
+	Conda    *Conda    `json:",omitzero"`
+	Build    *Build    `json:",omitzero"`
+}
+
+// A Download is a release file: a gzipped tar if it is named as one, else the program itself.
+type Download struct {
+	URL string
+	// Sums is the URL of its published SHA-256: a bare digest, or lines as sha256sum prints them.
+	Sums string
+}
+
+// A Pull is an image in a registry.
+type Pull struct{ Reference string }
+
+// A Conda is one exact conda-forge package, at the recipe's version.
+type Conda struct{ Package, Build, SHA256 string }
+
+// A Build compiles programs within one of Slipway's build modules, whose go.mod pins their source.
+type Build struct {
+	Module string
+	// Packages are the main packages, in the order of the recipe's Files.
+	Packages []string
+	// Stamps are the linker's -X settings.
+	Stamps []string `json:",omitzero"`
+	// Without lists blank imports to leave out of the main packages.
+	Without []string `json:",omitzero"`
+}
