@@ -61,8 +61,8 @@ func (c *Config) hostTree(name, pool string, family OSFamily) (*node, error) {
 	for _, f := range tree.shape.fields {
 		var value *node
 		for _, level := range []*node{c.tree.get("osFamilies", string(family)), c.tree, poolLevel, hostLevel} {
-			// A level has a say only in the fields it shares with a host: the cluster's `name` is not the host's.
-			if n := level.get(f.name); n != nil && (f.name == "roles" || level.shape.declares(f)) {
+			// Of the cluster's keys only those of Layer are a host's too: its `name` is not.
+			if n := level.get(f.name); n != nil && n.shape.typ == f.typ && (level != c.tree || level.shape.declares(f)) {
 				value = merge(value, n)
 			}
 		}

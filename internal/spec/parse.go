@@ -22,7 +22,7 @@ import (
 const (
 	maxFileBytes = 4 << 20
 	maxDepth     = 64
-	maxValues    = 1_000_000
+	maxValues    = 500_000
 	maxTextBytes = 32 << 20
 )
 
@@ -82,6 +82,10 @@ func parse(in Input) (*yaml.Node, *problem) {
 	if err != nil {
 		return fail(1, 1, "%v; save the file as UTF-8", err)
 	}
+	// The parser needs hundreds of bytes for each value, so a dense file is best refused before it starts.
+	if bytes.Count(data, []byte(","))+bytes.Count(data, []byte("\n")) > maxValues {
+		return fail(1, 1, "the file is over the limit of %d lines and commas; split it into several -f files", maxValues)
+	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node
@@ -124,6 +128,10 @@ func explainSyntax(err error, data []byte) (line, column int, text string) {
 		case alias != nil && strings.Contains(row, "*"+alias[1]):
 			// The name is left out: it may be a password that starts with a star.
 			return number, strings.Index(row, "*"+alias[1]) + 1, "this alias has no anchor above it in the file; quote a text that starts with *"
+		case strings.HasPrefix(row, "```"):
+			return number, 1, "this line is a Markdown fence; remove it"
+		case number >= line-1 && number <= line+1 && strings.Contains(row, ":\u00a0"):
+			return number, strings.Index(row, ":\u00a0") + 2, "a no-break space follows the colon; YAML takes only a plain space"
 		case line > 0 && number >= line && strings.Contains(indent, "\t") &&
 			(strings.Contains(text, "tab") || number <= line+1):
 			return number, strings.Index(indent, "\t") + 1, "a tab indents this line; YAML takes only spaces"
