@@ -39,6 +39,8 @@ type conn struct {
 	client   *ssh.Client
 	stream   *watchedStream
 	sessions *sessionGate
+	// via is the connection to the bastion that carries this one, or nil.
+	via *conn
 	// life ends when the connection does.
 	life context.Context
 	kill context.CancelCauseFunc
@@ -57,8 +59,8 @@ func (s *watchedStream) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func newConn(ctx context.Context, stream net.Conn) *conn {
-	c := &conn{stream: &watchedStream{Conn: stream}, sessions: newSessionGate()}
+func newConn(ctx context.Context, stream net.Conn, via *conn) *conn {
+	c := &conn{stream: &watchedStream{Conn: stream}, sessions: newSessionGate(), via: via}
 	c.life, c.kill = context.WithCancelCause(ctx)
 	context.AfterFunc(c.life, func() { _ = stream.Close() })
 	return c
@@ -108,6 +110,9 @@ func (c *conn) ping(ctx context.Context) error {
 func (c *conn) lost(err error) error {
 	c.kill(err)
 	cause := context.Cause(c.life)
+	if c.via != nil && c.via.life.Err() != nil {
+		return fmt.Errorf("its bastion: %w", c.via.lost(err))
+	}
 	if errors.Is(cause, context.Canceled) {
 		return closedProblem()
 	}

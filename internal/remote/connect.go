@@ -14,8 +14,11 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// errTurnedAway is how sshd behaves past MaxStartups, which other people's logins count towards.
-var errTurnedAway = errors.New("closed the connection before the key exchange")
+var (
+	// errTurnedAway is how sshd behaves past MaxStartups, which other people's logins count towards.
+	errTurnedAway = errors.New("closed the connection before the login")
+	errDenied     = errors.New("refused the login")
+)
 
 // connect logs in at the end of r. The connection lasts until ctx ends.
 func (d *Dialer) connect(ctx context.Context, r *route) (*conn, error) {
@@ -51,12 +54,12 @@ func (d *Dialer) connect(ctx context.Context, r *route) (*conn, error) {
 }
 
 // reach opens a stream to r's sshd, and says how much of the timeout is left.
-func (d *Dialer) reach(ctx context.Context, r *route) (net.Conn, time.Duration, error) {
+func (d *Dialer) reach(ctx context.Context, r *route) (c *conn, left time.Duration, err error) {
 	dial := new(net.Dialer).DialContext
+	var bastion *conn
 	if r.via != nil {
 		shared := lookup(&d.mu, d.bastions, fmt.Sprint(r.via, r.via.strict), func() *link { return new(link) })
-		bastion, err := shared.get(ctx, d, r.via)
-		if err != nil {
+		if bastion, err = shared.get(ctx, d, r.via); err != nil {
 			return nil, 0, fmt.Errorf("%s: %w", r.via.name, err)
 		}
 		dial = bastion.tunnel
@@ -65,30 +68,30 @@ func (d *Dialer) reach(ctx context.Context, r *route) (net.Conn, time.Duration, 
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	stream, err := dial(limited, "tcp", r.address())
-	if err != nil && !time.Now().Before(deadline) {
+	if err == nil {
+		return newConn(ctx, stream, bastion), time.Until(deadline), nil
+	}
+	if !time.Now().Before(deadline) {
 		err = fmt.Errorf("no answer from %s within %s", r.address(), d.opts.Timeout)
 	}
-	if err != nil && r.via != nil {
+	if bastion != nil {
 		err = fmt.Errorf("from %s: %w", r.via.name, err)
 	}
-	return stream, time.Until(deadline), err
+	return nil, 0, err
 }
-
-var errDenied = errors.New("refused the login")
 
 func (d *Dialer) login(ctx context.Context, r *route, keys *offer) (*conn, error) {
 	trust, err := d.trustFor(r)
 	if err != nil {
 		return nil, err
 	}
-	stream, left, err := d.reach(ctx, r)
+	c, left, err := d.reach(ctx, r)
 	if errors.Is(err, errLost) && !errors.Is(err, errSilent) {
-		stream, left, err = d.reach(ctx, r) // the bastion had dropped us
+		c, left, err = d.reach(ctx, r) // the bastion had dropped us
 	}
 	if err != nil {
 		return nil, err
 	}
-	c := newConn(ctx, stream)
 	if err := d.handshakes.acquire(ctx); err != nil {
 		return nil, err
 	}

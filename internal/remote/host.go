@@ -20,12 +20,18 @@ type Host struct {
 // returns the last real error. A refused host key or an unusable key file ends it at once.
 func (h *Host) Await(ctx context.Context) error {
 	var last error
-	for delay := 50 * time.Millisecond; ; delay = min(delay*5/4, 2*time.Second) {
+	delay, deniedDelay := 50*time.Millisecond, 250*time.Millisecond
+	for {
 		// A round trip, since a connection from before a reboot may still look alive.
 		err := h.withConn(ctx, func(c *conn) error { return c.ping(ctx) })
 		if healable(err) {
-			last, err = err, sleep(ctx, delay)
-			if err == nil {
+			pause := delay
+			delay = min(delay*5/4, 2*time.Second)
+			if errors.Is(err, errDenied) {
+				// Since 9.8, sshd charges 5 s for each failed login and bans an address that owes 15.
+				pause, deniedDelay = deniedDelay, min(10*deniedDelay, 5*time.Second)
+			}
+			if last, err = err, sleep(ctx, pause); err == nil {
 				continue
 			}
 		}

@@ -22,6 +22,7 @@ const (
 
 // Run runs a POSIX shell script as root and returns what it wrote to stdout, also when
 // it fails. stdin, which may be nil, becomes the script's. Ending ctx sends the script SIGTERM.
+// If the script leaves stdin unread, a Read may still be under way when Run returns.
 //
 // The error is an *ExitError, *SudoError, *UnreachableError or *HostKeyError, or wraps that of stdin or ctx.
 func (h *Host) Run(ctx context.Context, script string, stdin io.Reader) (stdout []byte, err error) {
@@ -78,7 +79,7 @@ func (r *run) commandLine() string {
 	asRoot := fmt.Sprintf(`PATH=%[1]s; LC_ALL=C; export PATH LC_ALL; umask 022; `+
 		`echo %[2]s; echo %[2]s >&2; `+
 		`s=$(dd bs=%[4]d count=1 iflag=fullblock 2>/dev/null); `+
-		`case $s in *"#%[3]s") eval "unset s; $s";; `+
+		`case ${#s}:$s in %[4]d:*"#%[3]s") eval "unset s; $s";; `+
 		`*) echo "the script did not arrive whole, so none of it ran; does a login script read stdin?" >&2; exit 125;; esac`,
 		fixedPath, r.mark+readySuffix, r.mark, len(r.script))
 	flags := "-n"
@@ -176,6 +177,9 @@ func (s *session) collect(stdout, stderr io.Writer) <-chan error {
 }
 
 func (r *run) result(ctx context.Context) ([]byte, error) {
+	if len(r.failed) > 0 {
+		return nil, <-r.failed
+	}
 	code, err := r.session.status(ctx)
 	switch {
 	case err != nil:

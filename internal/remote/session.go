@@ -164,7 +164,11 @@ func (s *session) status(ctx context.Context) (int, error) {
 // abandon stops the command without waiting, since a frozen host blocks writes.
 func (s *session) abandon() {
 	go func() {
-		_, _ = s.SendRequest("signal", false, ssh.Marshal(struct{ Signal string }{"TERM"}))
+		s.signal(ssh.SIGTERM)
 		_ = s.Close()
 	}()
+}
+
+func (s *session) signal(name ssh.Signal) {
+	_, _ = s.SendRequest("signal", false, ssh.Marshal(struct{ Name string }{string(name)}))
 }

@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"sync"
+
+	"golang.org/x/crypto/ssh"
 )
 
 const wrongPassword = "sudo refused the password; correct ssh.sudoPassword"
@@ -51,6 +53,8 @@ func (r *run) answerSudo(password string) bool {
 			return false
 		case <-r.stderr.prompts:
 			if answered {
+				// PAM would count any gentler end of the second prompt as another failure.
+				r.session.signal(ssh.SIGKILL)
 				r.failed <- r.sudoError(wrongPassword)
 				return false
 			}

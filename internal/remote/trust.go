@@ -42,45 +42,45 @@ func (d *Dialer) trustFor(r *route) (*trust, error) {
 
 // algorithms puts first what can be checked, so that a host with several keys shows the one on record.
 func (t *trust) algorithms() []string {
-	var keys, certs []string
-	for _, algorithm := range ssh.SupportedAlgorithms().HostKeys {
-		if strings.Contains(algorithm, "-cert-") {
-			certs = append(certs, algorithm)
-		} else {
-			keys = append(keys, algorithm)
-		}
-	}
+	const certSuffix = "-cert-v01@openssh.com"
+	supported := ssh.SupportedAlgorithms().HostKeys
+	certified := slices.ContainsFunc(t.known, func(k knownKey) bool { return k.marker == markAuthority })
 	var order []string
 	prefer := func(algorithms ...string) {
-		for _, algorithm := range algorithms {
-			if !slices.Contains(order, algorithm) {
-				order = append(order, algorithm)
+		for _, a := range algorithms {
+			if slices.Contains(supported, a) && !slices.Contains(order, a) && (certified || !strings.HasSuffix(a, certSuffix)) {
+				order = append(order, a)
 			}
 		}
 	}
 	preferKey := func(key ssh.PublicKey) {
+		algorithms := []string{key.Type()}
 		if key.Type() == ssh.KeyAlgoRSA {
-			prefer(ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
-		} else if slices.Contains(keys, key.Type()) {
-			prefer(key.Type())
+			algorithms = []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}
+		}
+		for _, a := range algorithms {
+			prefer(a+certSuffix, a)
 		}
 	}
-	for _, otherPort := range []bool{false, true} {
+	preferKnown := func(otherPort bool) {
 		for _, k := range t.known {
 			if k.marker == "" && k.otherPort == otherPort {
 				preferKey(k.key)
 			}
 		}
-		if slices.ContainsFunc(t.known, func(k knownKey) bool { return k.marker == markAuthority }) {
-			order = slices.DeleteFunc(order, func(a string) bool { return slices.Contains(certs, a) })
-			order = slices.Concat(certs, order)
+	}
+	preferKnown(false)
+	for _, a := range supported {
+		if strings.HasSuffix(a, certSuffix) {
+			prefer(a)
 		}
 	}
 	for _, key := range t.route.vouched {
 		preferKey(key)
 	}
+	preferKnown(true)
 	prefer(ssh.KeyAlgoED25519)
-	prefer(keys...)
+	prefer(supported...)
 	return order
 }
 
