@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -123,7 +122,7 @@ func (ct container) start(ctx context.Context, config *specs.Spec) error {
 	}
 	started := findProcess(pid)
 	if started.PID == 0 {
-		return ct.withConsole(errors.New("process " + strconv.Itoa(pid) + " ended at once"))
+		return ct.withConsole(errors.New("its first process ended at once"))
 	}
 	return writeJSON(ct.runPath("started.json"), started)
 }

@@ -96,7 +96,9 @@ func buildImage(ctx context.Context, dir string, task progress.Task) error {
 		return fmt.Errorf("build the base image: %w\n%s\ncheck that %s is reachable and that debian-archive-keyring is up to date",
 			err, lastLines(log.text.String()), imageMirror)
 	}
-	return nil
+	// A power cut must not leave a published image with empty files.
+	_, err := run(ctx, "sync", "--file-system", dir)
+	return err
 }
 
 // buildLog keeps mmdebstrap's output and shows its steps.

@@ -84,7 +84,7 @@ func (c *cluster) fleet(ctx context.Context) (provider.Fleet, error) {
 	if err != nil {
 		return provider.Fleet{}, err
 	}
-	fleet := provider.Fleet{UID: c.UID}
+	fleet := provider.Fleet{UID: c.UID, Balancer: c.serving()}
 	for _, r := range repairs {
 		fleet.Repairs = append(fleet.Repairs, r.name)
 	}
@@ -93,7 +93,6 @@ func (c *cluster) fleet(ctx context.Context) (provider.Fleet, error) {
 	}
 	if c.Balanced {
 		fleet.Endpoint = c.endpoint().String()
-		fleet.Balancer = c.serving()
 	}
 	return fleet, nil
 }

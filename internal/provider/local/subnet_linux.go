@@ -1,6 +1,7 @@
 package local
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -50,7 +51,7 @@ func pickSubnet(asked netip.Prefix, uses []use) (netip.Prefix, error) {
 			return subnet, nil
 		}
 	}
-	return netip.Prefix{}, fmt.Errorf("this machine's routes leave no /24 of 198.18.0.0/15 free: set provider.local.subnet")
+	return netip.Prefix{}, errors.New("this machine's routes leave no /24 of 198.18.0.0/15 free: set provider.local.subnet")
 }
 
 func (l *local) freeSubnet() (netip.Prefix, error) {
