@@ -11,6 +11,7 @@ import (
 	"slipway/internal/artifact/gobuild"
 	"slipway/internal/artifact/image"
 	"slipway/internal/artifact/store"
+	"slipway/internal/layout"
 	"slipway/internal/progress"
 	"slipway/internal/release"
 )
@@ -22,15 +23,22 @@ func (c *Cache) fromConda(ctx context.Context, job *store.Job, wants []want, tas
 	var packages []conda.Package
 	for _, w := range wants {
 		packages = append(packages, conda.Package{Name: w.Conda.Package, Version: w.Version, Build: w.Conda.Build, SHA256: w.Conda.SHA256})
+		for _, l := range w.Conda.Libraries {
+			packages = append(packages, conda.Package{Name: l.Package, Version: l.Version, Build: l.Build, SHA256: l.SHA256})
+		}
 	}
 	prefix := filepath.Join(job.Scratch, "prefix")
-	if err := conda.Install(ctx, prefix, job.Keep, packages, task); err != nil {
+	if err := conda.Install(ctx, prefix, job.Keep, layout.BinDir, packages, task); err != nil {
 		return err
 	}
 	for _, w := range wants {
 		var paths []string
 		for _, name := range w.Files {
 			paths = append(paths, filepath.Join(prefix, w.Dir, name))
+		}
+		for _, l := range w.Conda.Libraries {
+			w.Files = append(w.Files, l.File)
+			paths = append(paths, filepath.Join(prefix, "lib", l.File))
 		}
 		if err := c.savePackaged(job, w, paths, task); err != nil {
 			return err

@@ -103,7 +103,11 @@ func catalog(kubernetes string, p Platform) map[string]entry {
 		Runc: {
 			files:    []string{"runc"},
 			upstream: github("opencontainers/runc", runc, "runc."+p.Arch, "runc.sha256sum", ""),
-			packages: conda("runc", "1.4.1", "bin"),
+			// This build does not start with libseccomp 2.5, which Debian 12 has.
+			packages: conda("runc", "1.4.1", "bin", Library{
+				"libseccomp.so.2", "libseccomp", "2.6.0", "hb03c661_0",
+				"5702c323cc6e1b9327f4f2aad32269301a4189944cdc847ee3ac9d6f96694d24",
+			}),
 		},
 		CNI: {
 			files:    []string{"bridge", "host-local", "loopback", "portmap"},
@@ -157,7 +161,7 @@ func github(repo, version, file, sums, dir string) Recipe {
 	return Recipe{Version: version, Dir: dir, Download: &Download{base + file, base + sums}}
 }
 
-func conda(name, version, dir string) Recipe {
+func conda(name, version, dir string, libraries ...Library) Recipe {
 	pin := map[string]struct{ build, sha256 string }{
 		"cni-plugins 1.3.0":        {"ha8f183a_0", "0bc7985c802700112d0e6de90bebf300518a7bf68d2767b5654ce7f90bc98245"},
 		"kubernetes-client 1.33.4": {"hc050d84_0", "70e226ee1a834aa3d9d7010cdeebc5f51f52b0c370fb34e62a8ff1c8b4af32a1"},
@@ -171,5 +175,5 @@ func conda(name, version, dir string) Recipe {
 		"kubernetes-server 1.34.3": {"h6950dcc_0", "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907"},
 		"runc 1.4.1":               {"hc050d84_0", "6966bf948a415cb97c4858720245dfe7083d9ecbd3a5260671bb65f92c891250"},
 	}[name+" "+version]
-	return Recipe{Version: version, Dir: dir, Conda: &Conda{name, pin.build, pin.sha256}}
+	return Recipe{Version: version, Dir: dir, Conda: &Conda{Package: name, Build: pin.build, SHA256: pin.sha256, Libraries: libraries}}
 }

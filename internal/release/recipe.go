@@ -34,7 +34,14 @@ type Download struct {
 type Pull struct{ Reference string }
 
 // A Conda is one exact conda-forge package, at the recipe's version.
-type Conda struct{ Package, Build, SHA256 string }
+type Conda struct {
+	Package, Build, SHA256 string
+	// Libraries come with the programs, as further files.
+	Libraries []Library `json:",omitzero"`
+}
+
+// A Library is a shared library from a conda-forge package, which hosts may lack or have too old.
+type Library struct{ File, Package, Version, Build, SHA256 string }
 
 // A Build compiles programs within one of Slipway's build modules, whose go.mod pins their source.
 type Build struct {

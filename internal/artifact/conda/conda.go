@@ -20,8 +20,9 @@ import (
 type Package struct{ Name, Version, Build, SHA256 string }
 
 // Install unpacks packages, without their dependencies, into the new folder prefix.
-// Downloads go to the folder keep, where a later call finds them.
-func Install(ctx context.Context, prefix, keep string, packages []Package, task progress.Task) error {
+// Downloads go to the folder keep, where a later call finds them. Programs will look for shared
+// libraries in libraryDir before the system's folders.
+func Install(ctx context.Context, prefix, keep, libraryDir string, packages []Package, task progress.Task) error {
 	micromamba, err := exec.LookPath("micromamba")
 	if err != nil {
 		return errors.New("the packages source needs micromamba, which is not on PATH: install it (https://mamba.readthedocs.io), or set source: upstream")
@@ -33,15 +34,19 @@ func Install(ctx context.Context, prefix, keep string, packages []Package, task 
 			specs = append(specs, p.Name+"="+p.Version+"="+p.Build)
 		}
 	}
+	// "create" would do this too, but would add the prefix to the user's list of environments.
+	if err := os.MkdirAll(filepath.Join(prefix, "conda-meta"), 0o755); err != nil {
+		return err
+	}
 	task.Update(strings.Join(names, ", "))
 	cmd := exec.CommandContext(ctx, micromamba, append([]string{
-		"create", "--yes", "--quiet", "--no-deps", "--root-prefix", keep, "--prefix", prefix,
+		"install", "--yes", "--quiet", "--no-deps", "--root-prefix", keep, "--prefix", prefix,
 		"-c", "conda-forge", "--override-channels",
-		// micromamba writes the prefix into programs; a fixed one gives everyone the same bytes.
-		"--relocate-prefix", "/usr",
+		// A program's run path becomes this plus "/lib". A fixed one gives everyone the same bytes.
+		"--relocate-prefix", libraryDir + ":/usr",
 	}, specs...)...)
-	// Stay out of the user's own package cache and list of environments.
-	cmd.Env = append(os.Environ(), "CONDA_PKGS_DIRS="+filepath.Join(keep, "pkgs"), "MAMBA_REGISTER_ENVS=false")
+	// Stay out of the user's own package cache.
+	cmd.Env = append(os.Environ(), "CONDA_PKGS_DIRS="+filepath.Join(keep, "pkgs"))
 	cmd.WaitDelay = time.Second
 	if output, err := cmd.CombinedOutput(); ctx.Err() != nil {
 		return ctx.Err()
