@@ -59,7 +59,7 @@ func Pull(ctx context.Context, client download.Client, reference string, p relea
 
 	// The library would fetch layers too, but not resume them in a later run.
 	client.HTTP = &http.Client{Transport: session}
-	pulled := onDisk{Image: img}
+	pulled := &onDisk{Image: img}
 	for _, l := range manifest.Layers {
 		path := filepath.Join(dir, l.Digest.Hex)
 		url := fmt.Sprintf("%s://%s/v2/%s/blobs/%s", repo.Scheme(), repo.RegistryStr(), repo.RepositoryStr(), l.Digest)
@@ -81,4 +81,4 @@ type onDisk struct {
 	layers []v1.Layer
 }
 
-func (i onDisk) Layers() ([]v1.Layer, error) { return i.layers, nil }
+func (i *onDisk) Layers() ([]v1.Layer, error) { return i.layers, nil }

@@ -1,0 +1,129 @@
+package artifact
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"slipway/internal/release"
+)
+
+func kubelet() []Ref { return []Ref{{release.Kubelet, "amd64"}} }
+
+func TestRunsThatShareACacheDownloadOnce(t *testing.T) {
+	m, dir := newMirror(t), t.TempDir()
+	var runs errgroup.Group
+	for range 6 {
+		runs.Go(func() error {
+			_, err := m.cache(dir).Get(t.Context(), upstream(), everything("amd64"))
+			return err
+		})
+	}
+	must(t, runs.Wait())
+	if n := m.count(kubeletPath); n != 1 {
+		t.Fatalf("the kubelet was downloaded %d times", n)
+	}
+}
+
+func TestKilledRunIsResumed(t *testing.T) {
+	if base := os.Getenv("KILLED_RUN_MIRROR"); base != "" {
+		_, err := cacheAt(os.Getenv("KILLED_RUN_DIR"), base).Get(t.Context(), upstream(), kubelet())
+		t.Fatal("the run should have been killed:", err)
+	}
+	m, dir := newMirror(t), t.TempDir()
+	whole := m.files[kubeletPath]
+	m.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path != kubeletPath || r.Header.Get("Range") != "" {
+			return false
+		}
+		w.Header().Set("Content-Length", strconv.Itoa(len(whole)))
+		_, _ = w.Write(whole[:5000])
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+		return true
+	})
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), "KILLED_RUN_MIRROR="+m.URL, "KILLED_RUN_DIR="+dir)
+	must(t, child.Start())
+	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(5 * time.Millisecond) {
+		partial, _ := filepath.Glob(dir + "/software/work/*/keep/kubelet")
+		if len(partial) == 1 {
+			if info, err := os.Stat(partial[0]); err == nil && info.Size() == 5000 {
+				break
+			}
+		}
+		if time.Now().After(deadline) {
+			t.Fatal("the download never began")
+		}
+	}
+	must(t, child.Process.Kill())
+	wantError(t, child.Wait(), "killed")
+
+	c := m.cache(dir)
+	set, err := c.Get(t.Context(), upstream(), kubelet())
+	must(t, err)
+	if !bytes.Equal(read(t, c, set[kubelet()[0]].Files[0]), whole) || m.count(kubeletPath+" bytes=5000-") != 1 {
+		t.Fatal("not resumed:", m.requests)
+	}
+	if left, _ := os.ReadDir(dir + "/software/work"); len(left) > 0 {
+		t.Fatal("left behind:", left)
+	}
+}
+
+func TestDamagedBlobIsReplaced(t *testing.T) {
+	c := newMirror(t).cache(t.TempDir())
+	set, err := c.Get(t.Context(), upstream(), kubelet())
+	must(t, err)
+	a := set[kubelet()[0]]
+	f := a.Files[0]
+	path, err := c.Program(a, "kubelet")
+	must(t, err)
+	must(t, os.Chmod(f.Path, 0o644))
+	must(t, os.WriteFile(f.Path, make([]byte, f.Size), 0o644))
+
+	blob, err := c.Open(f)
+	must(t, err)
+	// A reader that stops at the size, and so never meets the end, must notice too.
+	_, err = io.CopyN(io.Discard, blob, f.Size)
+	wantError(t, err, "damaged")
+	must(t, blob.Close())
+	if c.Has(upstream(), kubelet()) {
+		t.Fatal("the blob was not dropped")
+	}
+
+	_, err = c.Get(t.Context(), upstream(), kubelet())
+	must(t, err)
+	content, err := os.ReadFile(path)
+	must(t, err)
+	if _, err := exec.LookPath(path); err != nil || filepath.Base(path) != "kubelet" || !bytes.Equal(content, program("kubelet", "amd64")) {
+		t.Fatalf("%s is not the kubelet: %v", path, err)
+	}
+}
+
+func TestNewerFormatIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	c := newMirror(t).cache(dir)
+	_, err := c.Get(t.Context(), upstream(), kubelet())
+	must(t, err)
+	must(t, os.WriteFile(dir+"/software/format", []byte("2\n"), 0o644))
+	_, err = c.Get(t.Context(), upstream(), kubelet())
+	wantError(t, err, `format "2"`, "upgrade Slipway")
+}
+
+func BenchmarkWarmGet(b *testing.B) {
+	c, refs := newMirror(b).cache(b.TempDir()), everything("amd64")
+	_, err := c.Get(b.Context(), upstream(), refs)
+	must(b, err)
+	for b.Loop() {
+		_, err := c.Get(b.Context(), upstream(), refs)
+		must(b, err)
+	}
+}
