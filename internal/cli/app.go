@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"slipway/internal/cluster"
+	"slipway/internal/progress"
+	"slipway/internal/provider/local"
+	"slipway/internal/spec"
+	"slipway/internal/ui"
+)
+
+// app holds the flags that commands share, and what they open.
+type app struct {
+	Streams
+	files, sets []string
+	output      format
+	yes         bool
+	options     cluster.Options
+
+	progress *ui.Progress
+	cluster  *cluster.Cluster
+}
+
+// format is the value of -o.
+type format string
+
+func (f *format) String() string { return cmp.Or(string(*f), "text") }
+func (f *format) Type() string   { return "text|json" }
+
+func (f *format) Set(value string) error {
+	if value != "text" && value != "json" {
+		return errors.New("use text or json")
+	}
+	*f = format(value)
+	return nil
+}
+
+func (a *app) specFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringArrayVarP(&a.files, "file", "f", nil, "a spec `FILE`; later ones win (default ./cluster.yaml)")
+	cmd.Flags().StringArrayVar(&a.sets, "set", nil, "set `KEY=VALUE` above all files")
+	_ = cmd.MarkFlagFilename("file", "yaml", "yml")
+	return cmd
+}
+
+func (a *app) outputFlag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().VarP(&a.output, "output", "o", "the format of the result")
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+// clusterFlags are those that up, plan, status and down all take.
+func (a *app) clusterFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.Args = cobra.NoArgs
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask before deleting or restarting")
+	return a.outputFlag(a.specFlags(cmd))
+}
+
+func (a *app) load() (*spec.Config, error) {
+	inputs, err := spec.ReadFiles(a.files...)
+	if err != nil {
+		return nil, err
+	}
+	return spec.Load(inputs, a.sets)
+}
+
+// folders reads where this machine keeps things.
+func (a *app) folders() (cluster.Options, error) {
+	o := a.options
+	o.Home, _ = os.UserHomeDir() // only the defaults below need it
+	caches, _ := os.UserCacheDir()
+	if o.Home == "" && (os.Getenv("SLIPWAY_STATE_DIR") == "" || os.Getenv("SLIPWAY_CACHE_DIR") == "") {
+		return o, errors.New("HOME is not set: set it, or both SLIPWAY_STATE_DIR and SLIPWAY_CACHE_DIR")
+	}
+	states := cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(o.Home, ".local", "state"))
+	var err1, err2, err3 error
+	o.StateDir, err1 = filepath.Abs(cmp.Or(os.Getenv("SLIPWAY_STATE_DIR"), filepath.Join(states, "slipway")))
+	o.CacheDir, err2 = filepath.Abs(cmp.Or(os.Getenv("SLIPWAY_CACHE_DIR"), filepath.Join(caches, "slipway")))
+	o.LocalDir, err3 = filepath.Abs(cmp.Or(os.Getenv("SLIPWAY_LOCAL_DIR"), local.DefaultDir))
+	return o, errors.Join(err1, err2, err3)
+}
+
+// open loads the spec and readies its cluster. Commands whose output belongs to a host show no progress.
+func (a *app) open(showProgress bool) (*cluster.Cluster, error) {
+	cfg, err := a.load()
+	if err != nil {
+		return nil, err
+	}
+	o, err := a.folders()
+	if err != nil {
+		return nil, err
+	}
+	a.progress = ui.NewProgress(a.Err, isTerminal(a.Err))
+	o.AgentSocket, o.Getenv, o.Progress = os.Getenv("SSH_AUTH_SOCK"), os.LookupEnv, a.progress
+	if !showProgress {
+		o.Progress = notesOnly{a.progress}
+	}
+	if isTerminal(a.In) {
+		o.AskPassphrase = a.askPassphrase
+	}
+	a.cluster, err = cluster.Open(cfg, o)
+	return a.cluster, err
+}
+
+type notesOnly struct{ progress.Reporter }
+
+func (notesOnly) Start(string, string) progress.Task { return progress.Discard{} }
+
+func (a *app) close() {
+	if a.cluster != nil {
+		a.cluster.Close()
+	}
+	if a.progress != nil {
+		a.progress.Close()
+	}
+	a.cluster, a.progress = nil, nil
+}
+
+// print ends the run and writes its result in the chosen format.
+func (a *app) print(value any, text func(io.Writer) error) error {
+	a.close()
+	if a.output == "json" {
+		return ui.JSON(a.Out, value)
+	}
+	return text(a.Out)
+}
+
+func printf(format string, args ...any) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := fmt.Fprintf(w, format, args...)
+		return err
+	}
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && file != nil && term.IsTerminal(int(file.Fd()))
+}

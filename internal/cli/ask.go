@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/term"
+
+	"slipway/internal/cluster"
+	"slipway/internal/ui"
+)
+
+// confirm shows a plan that deletes or restarts something, and asks.
+func (a *app) confirm(ctx context.Context) func(*cluster.Preview) error {
+	return func(p *cluster.Preview) (err error) {
+		a.progress.Pause(func() {
+			if err = ui.Preview(a.Err, p); err == nil && !a.yes {
+				err = a.ask(ctx)
+			}
+		})
+		return err
+	}
+}
+
+func (a *app) ask(ctx context.Context) error {
+	if !isTerminal(a.In) {
+		return errors.New("this deletes or restarts something, and there is no terminal to ask on: review the plan above, and add --yes")
+	}
+	_, _ = fmt.Fprint(a.Err, "Go ahead? [y/N] ")
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(a.In).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case answer := <-answers:
+		if answer != "y" && answer != "yes" {
+			return errors.New("stopped, as you asked")
+		}
+		return nil
+	}
+}
+
+func (a *app) askPassphrase(file string) (passphrase string, err error) {
+	a.progress.Pause(func() {
+		_, _ = fmt.Fprintf(a.Err, "Passphrase for %s: ", file)
+		var typed []byte
+		typed, err = term.ReadPassword(int(a.In.Fd()))
+		passphrase = string(typed)
+		_, _ = fmt.Fprintln(a.Err)
+	})
+	return passphrase, err
+}

@@ -1,0 +1,69 @@
+// Package cli is the command line. Each command parses its flags, calls cluster, and prints.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"slipway/internal/ui"
+)
+
+// Streams are a process's standard streams.
+type Streams struct {
+	In       *os.File
+	Out, Err io.Writer
+}
+
+// exitCode ends a command that has already said all there is to say.
+type exitCode int
+
+func (e exitCode) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// Run runs one command and returns its exit code.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	a := &app{Streams: streams}
+	root := a.root()
+	root.SetArgs(args)
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.Err)
+	err := root.ExecuteContext(ctx)
+	a.close()
+	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+		return int(code)
+	}
+	if ctx.Err() != nil {
+		err = errors.New("interrupted; run the same command again to carry on")
+	}
+	_, _ = fmt.Fprintln(streams.Err, "slipway:", ui.Printable(err.Error()))
+	return 1
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "slipway",
+		Short:         "Make machines, turn them into a Kubernetes cluster, and keep it that way",
+		Example:       "  slipway init && slipway up",
+		Version:       currentVersion().Version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(a.init(), a.up(), a.plan(), a.status(), a.down(), a.list(), a.kubeconfig(),
+		a.ssh(), a.exec(), a.config(), a.cache(), a.version())
+	return root
+}
+
+// group returns a command that only holds others, and fails on a word that is none of them.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"slipway/internal/release"
+	"slipway/internal/spec"
+	"slipway/internal/ui"
+)
+
+func (a *app) config() *cobra.Command {
+	return group("config", "Show, check and explain the spec, offline", a.configShow(), a.configValidate(), a.configOrigin(), a.configSchema())
+}
+
+func hostFlag(cmd *cobra.Command, host *string) *cobra.Command {
+	cmd.Flags().StringVar(host, "host", "", "as it is for this `HOST`, with its pool's and its own layers")
+	return cmd
+}
+
+func (a *app) configShow() *cobra.Command {
+	var host string
+	return hostFlag(a.outputFlag(a.specFlags(&cobra.Command{
+		Use:   "show",
+		Short: "Print the spec with all layers merged",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			cfg, err := a.load()
+			if err != nil {
+				return err
+			}
+			var content []byte
+			switch json := a.output == "json"; {
+			case host != "" && json:
+				content, err = cfg.HostJSON(host, "")
+			case host != "":
+				content, err = cfg.HostYAML(host, "")
+			case json:
+				content, err = cfg.JSON()
+			default:
+				content, err = cfg.YAML()
+			}
+			if err != nil {
+				return err
+			}
+			return printf("%s", content)(a.Out)
+		},
+	})), &host)
+}
+
+func (a *app) configValidate() *cobra.Command {
+	return a.outputFlag(a.specFlags(&cobra.Command{
+		Use:   "validate",
+		Short: "Check the spec",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			cfg, err := a.load()
+			if err != nil {
+				return err
+			}
+			if _, err := release.Find(cfg.Kubernetes.Version, cmp.Or(cfg.Source, spec.Upstream)); err != nil {
+				return fmt.Errorf("kubernetes.version: %w", err)
+			}
+			return a.print(struct {
+				Name  string `json:"name"`
+				Valid bool   `json:"valid"`
+			}{cfg.Name, true}, printf("The spec of cluster %s is valid.\n", cfg.Name))
+		},
+	}))
+}
+
+func (a *app) configOrigin() *cobra.Command {
+	var host string
+	return hostFlag(a.outputFlag(a.specFlags(&cobra.Command{
+		Use:     "origin KEY",
+		Short:   "Say which file and line set a key",
+		Example: "  slipway config origin settings.kubelet.maxPods --host compute-1",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			cfg, err := a.load()
+			if err != nil {
+				return err
+			}
+			origins, err := cfg.Origin(args[0], host, "")
+			if err != nil {
+				return err
+			}
+			rows := [][]string{{"KEY", "VALUE", "SET BY"}}
+			for _, o := range origins {
+				where := o.File
+				if o.Line > 0 {
+					where += ":" + strconv.Itoa(o.Line)
+				}
+				rows = append(rows, []string{o.Key, o.Value, where})
+			}
+			return a.print(origins, printf("%s", ui.Table(rows)))
+		},
+	})), &host)
+}
+
+func (a *app) configSchema() *cobra.Command {
+	return a.outputFlag(&cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema of cluster.yaml, for an editor",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return printf("%s", spec.Schema())(a.Out) },
+	})
+}

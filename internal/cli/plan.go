@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"slipway/internal/ui"
+)
+
+func (a *app) plan() *cobra.Command {
+	var detailed bool
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show what `up` would do, and change nothing",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := a.open(true)
+			if err != nil {
+				return err
+			}
+			preview, err := c.Plan(cmd.Context())
+			if err != nil {
+				return err
+			}
+			a.close()
+			show := ui.Preview
+			if a.output == "json" {
+				show = ui.PreviewJSON
+			}
+			if err := show(a.Out, preview); err != nil {
+				return err
+			}
+			if err := preview.Incomplete(); err != nil {
+				return err
+			}
+			if detailed && !preview.Empty() {
+				return exitCode(2)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 when there are changes")
+	return a.verifyFlag(a.clusterFlags(cmd))
+}

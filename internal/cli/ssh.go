@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"slipway/internal/cluster"
+	"slipway/internal/remote"
+)
+
+func (a *app) ssh() *cobra.Command {
+	return a.specFlags(&cobra.Command{
+		Use:               "ssh HOST [-- COMMAND]",
+		Short:             "Open a shell on a host, or run a command there",
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: a.completeHost,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			machines, err := a.machines(cmd)
+			if err != nil {
+				return err
+			}
+			i := slices.IndexFunc(machines, func(m *cluster.Machine) bool { return strings.EqualFold(m.Name, args[0]) })
+			if i < 0 {
+				return fmt.Errorf("there is no host %s; `slipway list -f cluster.yaml` names them", args[0])
+			}
+			// The words are joined as OpenSSH joins them, for the login shell to read.
+			command := remote.Command{Line: strings.Join(args[1:], " "), Stdin: a.In, Stdout: a.Out, Stderr: a.Err}
+			if command.Line == "" && isTerminal(a.In) {
+				command.Terminal = a.In
+			}
+			code, err := machines[i].Conn.Exec(cmd.Context(), command)
+			if err != nil {
+				return err
+			}
+			return exitCode(code)
+		},
+	})
+}
+
+func (a *app) machines(cmd *cobra.Command) ([]*cluster.Machine, error) {
+	c, err := a.open(false)
+	if err != nil {
+		return nil, err
+	}
+	machines, err := c.Machines(cmd.Context())
+	if err == nil && len(machines) == 0 {
+		err = fmt.Errorf("cluster %s has no machines yet: run `slipway up`", c.Name())
+	}
+	return machines, err
+}
+
+func (a *app) completeHost(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		machines, _ := a.machines(cmd) // a completion has nowhere to complain
+		for _, m := range machines {
+			names = append(names, m.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"slipway/internal/ui"
+)
+
+func (a *app) status() *cobra.Command {
+	return a.clusterFlags(&cobra.Command{
+		Use:   "status",
+		Short: "Show how the cluster is doing; exit 1 if anything is unwell",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := a.open(true)
+			if err != nil {
+				return err
+			}
+			status, err := c.Status(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if err := a.print(status, func(w io.Writer) error { return ui.Status(w, status) }); err != nil || status.Healthy {
+				return err
+			}
+			return exitCode(1)
+		},
+	})
+}

@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"slipway/internal/facts"
+	"slipway/internal/pki"
+	"slipway/internal/record"
+	"slipway/internal/spec"
+)
+
+func endpoint(r *record.Record) pki.Context {
+	return pki.Context{Name: r.Name, Host: r.Endpoint, Port: r.APIPort}
+}
+
+// Kubeconfig returns an administrator's kubeconfig. Any one control-plane host is enough.
+func (c *Cluster) Kubeconfig(ctx context.Context) ([]byte, error) {
+	r, err := c.anyRecord(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.kubeconfig(r)
+}
+
+// kubeconfig keeps the credentials in the state folder while they are good.
+func (c *Cluster) kubeconfig(r *record.Record) ([]byte, error) {
+	ca, err := pki.Load(r.Keys)
+	if err != nil {
+		return nil, err
+	}
+	saved, _ := os.ReadFile(c.state.kubeconfig()) // without one, new credentials are issued
+	pair, _, err := ca.Cluster.Ensure(pki.KubeconfigPair(saved), pki.Request{User: operator(), Group: pki.AdminGroup}, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	contexts := []pki.Context{endpoint(r)}
+	for _, name := range r.Keepers() {
+		contexts = append(contexts, pki.Context{Name: r.Name + "-" + name, Host: r.Hosts[name].Public, Port: r.APIPort})
+	}
+	return ca.Cluster.Kubeconfig(r.Name+"-admin", pair, contexts...)
+}
+
+// anyRecord returns the first copy to arrive, so that a frozen host delays nothing.
+func (c *Cluster) anyRecord(ctx context.Context) (*record.Record, error) {
+	machines, err := c.Machines(ctx)
+	if err != nil {
+		return nil, err
+	}
+	machines = slices.DeleteFunc(machines, func(m *Machine) bool { return !m.is(spec.ControlPlane) })
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type answer struct {
+		record *record.Record
+		err    error
+	}
+	answers := make(chan answer, len(machines))
+	for _, m := range machines {
+		go func() {
+			var a answer
+			if m.connect(ctx, false); m.err != nil {
+				a.err = m.err
+			} else {
+				a.record, a.err = facts.ReadRecord(ctx, m.Name, m.Conn)
+			}
+			answers <- a
+		}()
+	}
+	var errs []error
+	for range machines {
+		a := <-answers
+		if a.record != nil && a.record.Name == c.spec.Name {
+			return a.record, nil
+		}
+		errs = append(errs, a.err)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return nil, c.absent()
+}
+
+func (c *Cluster) absent() error {
+	return fmt.Errorf("cluster %s does not exist yet: run `slipway up`", c.spec.Name)
+}

@@ -1,0 +1,76 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"slipway/internal/etcd"
+	"slipway/internal/facts"
+	"slipway/internal/kube"
+	"slipway/internal/pki"
+	"slipway/internal/record"
+	"slipway/internal/remote"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+// clients reach etcd and the API through the hosts' SSH connections, so neither need be open to the operator.
+type clients struct {
+	etcd *etcd.Client
+	kube *kube.Client
+}
+
+func connect(t *topology.Cluster, hosts map[string]*remote.Host, r *record.Record) (*clients, error) {
+	ca, err := pki.Load(r.Keys)
+	if err != nil {
+		return nil, err
+	}
+	with := func(role spec.Role) (conns []*remote.Host) {
+		for _, h := range slices.Concat(t.With(role), t.Leaving) {
+			if h.Is(role) && h.Facts != nil {
+				conns = append(conns, hosts[h.Name])
+			}
+		}
+		return conns
+	}
+	// These credentials live only in this process.
+	identity := pki.Request{User: "slipway", Group: "system:masters", Lifetime: 48 * time.Hour}
+	etcdTLS, err := ca.Etcd.ClientTLS(identity, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	apiTLS, err := ca.Cluster.ClientTLS(identity, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	c := &clients{etcd: etcd.New(etcdTLS, with(spec.Etcd))}
+	c.kube, err = kube.New(apiTLS, t.Spec.API.Port, with(spec.ControlPlane))
+	return c, err
+}
+
+// observe asks etcd and the API what they hold. One that does not answer is a fact, not an error.
+func (c *clients) observe(ctx context.Context, stored *record.Record) (live facts.Cluster, err error) {
+	if stored == nil {
+		return live, nil
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		live.Etcd, _ = c.etcd.Members(ctx)
+		return nil
+	})
+	if live.Serving = c.kube.Ready(ctx) == nil; live.Serving {
+		group.Go(func() (err error) {
+			live.Nodes, err = c.kube.Nodes(ctx)
+			return err
+		})
+		group.Go(func() (err error) {
+			live.Objects, err = c.kube.Objects(ctx, stored.Objects)
+			return err
+		})
+	}
+	err = group.Wait()
+	return live, err
+}

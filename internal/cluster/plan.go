@@ -1,0 +1,130 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/internal/desired"
+	"slipway/internal/pki"
+	"slipway/internal/plan"
+	"slipway/internal/preflight"
+	"slipway/internal/record"
+	"slipway/internal/release"
+	"slipway/internal/render"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+// A Preview is all that a run would do.
+type Preview struct {
+	Cluster string
+	// Machines are the provider's changes. What a new machine then gets is planned once it answers.
+	Machines []plan.Change
+	*plan.Plan
+	// Silent has, for each host that is left out, why it gave no facts.
+	Silent map[string]error
+}
+
+// Empty reports whether there is nothing to do.
+func (p *Preview) Empty() bool { return len(p.Machines) == 0 && p.Plan.Empty() }
+
+// Incomplete names the hosts that could not be compared, if there are any.
+func (p *Preview) Incomplete() error {
+	if len(p.Silent) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the plan leaves out what does not answer: %s", strings.Join(slices.Sorted(maps.Keys(p.Silent)), ", "))
+}
+
+// Plan compares the cluster with the spec, and changes nothing.
+func (c *Cluster) Plan(ctx context.Context) (*Preview, error) {
+	f, err := c.listMachines(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s, err := c.survey(ctx, f, nil)
+	if err != nil {
+		return nil, err
+	}
+	if s.record == nil && len(c.machineChanges(f, true)) > 0 {
+		_, err := release.Find(c.spec.Kubernetes.Version, cmp.Or(c.spec.Source, spec.Upstream))
+		return &Preview{Cluster: c.spec.Name, Machines: c.machineChanges(f, true), Plan: new(plan.Plan)}, err
+	}
+	d, err := c.decide(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return d.Preview, nil
+}
+
+// A decision is a plan, with what it was made from.
+type decision struct {
+	*Preview
+	*survey
+	*clients
+	topology *topology.Cluster
+	release  release.Release
+	desired  *desired.State
+}
+
+// decide takes a survey through the stages that open no connection, with one look at etcd and the API between them.
+func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error) {
+	d = &decision{survey: s, Preview: &Preview{Cluster: c.spec.Name, Machines: c.machineChanges(s.fleet, true), Silent: s.silent()}}
+	in := s.topologyInput(c.spec)
+	var misplaced error
+	d.topology, misplaced = topology.Build(in)
+	if err := preflight.Check(preflight.Input{Input: in, Topology: d.topology, Misplaced: misplaced, Record: s.record, Silent: d.Silent}); err != nil {
+		return nil, err
+	}
+	if d.release, err = c.release(ctx, s.record); err != nil {
+		return nil, err
+	}
+	next, err := c.nextRecord(s, d.release)
+	if err != nil {
+		return nil, err
+	}
+	if d.clients, err = connect(d.topology, s.connections(), next); err != nil {
+		return nil, err
+	}
+	live, err := d.observe(ctx, s.record)
+	if err != nil {
+		return nil, err
+	}
+
+	needs := render.Needs(d.topology)
+	software, err := c.software(ctx, d.release, s.record, needs)
+	if err != nil {
+		return nil, err
+	}
+	next.Software = nil
+	for _, ref := range needs {
+		next.Software = append(next.Software, software[ref])
+	}
+	d.desired, err = render.Render(render.Input{Cluster: d.topology, Keys: next.Keys, Software: software, Secrets: c.secrets, Now: time.Now()})
+	if err != nil {
+		return nil, err
+	}
+	d.Plan, err = plan.Make(plan.Input{Cluster: d.topology, Desired: d.desired, Live: live, Stored: s.record, Record: next})
+	return d, err
+}
+
+// nextRecord makes keys only for a cluster that preflight has found to be empty.
+func (c *Cluster) nextRecord(s *survey, r release.Release) (*record.Record, error) {
+	var next *record.Record
+	if s.record != nil {
+		next = s.record.Clone()
+	} else {
+		keys, err := pki.NewKeys(time.Now())
+		if err != nil {
+			return nil, err
+		}
+		next = &record.Record{Format: record.Format, UID: cmp.Or(s.UID, newUID()), Name: c.spec.Name, Keys: keys, Network: record.NetworkOf(c.spec.Kubernetes)}
+	}
+	next.Source, next.Kubernetes = r.Source, r.Kubernetes
+	return next, nil
+}

@@ -1,0 +1,163 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"slipway/internal/artifact"
+	"slipway/internal/plan"
+	"slipway/internal/provider/local"
+	"slipway/internal/record"
+	"slipway/internal/release"
+	"slipway/internal/render"
+	"slipway/internal/spec"
+)
+
+// release chooses the source and the versions. What the record has stays, unless the spec says otherwise.
+func (c *Cluster) release(ctx context.Context, stored *record.Record) (release.Release, error) {
+	version := strings.TrimPrefix(c.spec.Kubernetes.Version, "v")
+	if stored != nil {
+		if strings.HasPrefix(stored.Kubernetes, version+".") && cmp.Or(c.spec.Source, stored.Source) == stored.Source {
+			version = stored.Kubernetes
+		}
+		return release.Find(version, cmp.Or(c.spec.Source, stored.Source))
+	}
+	if c.chosen == nil {
+		r, err := release.Find(version, cmp.Or(c.spec.Source, spec.Upstream))
+		if err == nil && c.spec.Source == "" && c.spec.Provider.Local != nil && !c.cache.Has(r, c.expected()) {
+			if silent := c.cache.UpstreamAnswers(ctx, r); silent != nil && ctx.Err() == nil {
+				c.Progress.Note("the upstream source does not answer, so this cluster uses the packages source; set `source` in cluster.yaml to choose")
+				r, err = release.Find(version, spec.Packages)
+			}
+		}
+		if err != nil {
+			return r, err
+		}
+		c.chosen = &r
+	}
+	return *c.chosen, nil
+}
+
+// expected is the software that the spec needs on hosts of this machine's architecture.
+func (c *Cluster) expected() []artifact.Ref {
+	var refs []artifact.Ref
+	for _, pool := range c.spec.Pools {
+		for _, name := range render.Components(&c.spec.Cluster, &spec.HostConfig{Roles: pool.Roles}) {
+			if ref := (artifact.Ref{Component: name, Arch: runtime.GOARCH}); !slices.Contains(refs, ref) {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	return refs
+}
+
+// Fill fetches all that a new cluster of this spec needs, and starts nothing.
+func (c *Cluster) Fill(ctx context.Context) error {
+	r, err := c.release(ctx, nil)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	if c.spec.Provider.Local != nil {
+		group.Go(func() error { return local.Prepare(ctx, c.localOptions()) })
+	}
+	group.Go(func() error {
+		_, err := c.cache.Get(ctx, r, c.expected())
+		return err
+	})
+	return group.Wait()
+}
+
+// Program returns the path of a tool for this machine, in the version that a new cluster of this spec has.
+func (c *Cluster) Program(ctx context.Context, component string) (string, error) {
+	r, err := c.release(ctx, nil)
+	if err != nil {
+		return "", err
+	}
+	return c.program(ctx, r, component)
+}
+
+// program returns the path of a component that runs on the operator's machine.
+func (c *Cluster) program(ctx context.Context, r release.Release, component string) (string, error) {
+	ref := artifact.Ref{Component: component, Arch: strings.TrimPrefix(runtime.GOOS+"/"+runtime.GOARCH, "linux/")}
+	set, err := c.cache.Get(ctx, r, []artifact.Ref{ref})
+	if err != nil {
+		return "", err
+	}
+	return c.cache.Program(set[ref], component)
+}
+
+// software describes each needed artifact. The record's description serves while the version
+// stands, so that a colleague with an empty cache plans at once; fetched ones take its place.
+func (c *Cluster) software(ctx context.Context, r release.Release, stored *record.Record, needs []artifact.Ref) (map[artifact.Ref]record.Software, error) {
+	software := map[artifact.Ref]record.Software{}
+	if stored != nil && stored.Source == r.Source {
+		for _, s := range stored.Software {
+			if slices.Contains(needs, s.Ref()) && s.Version == r.Version(s.Component) {
+				software[s.Ref()] = s
+			}
+		}
+	}
+	err := c.fetch(ctx, r, slices.DeleteFunc(slices.Clone(needs), func(ref artifact.Ref) bool { _, known := software[ref]; return known }))
+	for _, ref := range needs {
+		if a, ok := c.fetched[ref]; ok && a.Version == r.Version(ref.Component) {
+			software[ref] = record.SoftwareOf(a)
+		}
+	}
+	return software, err
+}
+
+func (c *Cluster) fetch(ctx context.Context, r release.Release, refs []artifact.Ref) error {
+	if len(refs) == 0 {
+		return nil
+	}
+	set, err := c.cache.Get(ctx, r, refs)
+	for ref, a := range set {
+		c.fetched[ref] = a
+	}
+	return err
+}
+
+// fetchSent fetches what a plan sends. It reports whether any of it differs from the record's
+// description, as a build with another Go does: the plan must then be made again.
+func (c *Cluster) fetchSent(ctx context.Context, r release.Release, p *plan.Plan) (differs bool, err error) {
+	var refs []artifact.Ref
+	var programs []plan.Program
+	for _, op := range p.Ops {
+		if put, ok := op.Action.(plan.Put); ok {
+			programs = append(programs, put.Programs...)
+		}
+	}
+	for _, program := range programs {
+		if _, have := c.fetched[program.Ref]; !have && !slices.Contains(refs, program.Ref) {
+			refs = append(refs, program.Ref)
+		}
+	}
+	if err := c.fetch(ctx, r, refs); err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(programs, func(p plan.Program) bool { _, ok := c.blob(p); return !ok }), nil
+}
+
+func (c *Cluster) blob(p plan.Program) (artifact.File, bool) {
+	files := c.fetched[p.Ref].Files
+	if i := slices.IndexFunc(files, func(f artifact.File) bool { return f.SHA256 == p.SHA256 }); i >= 0 {
+		return files[i], true
+	}
+	return artifact.File{}, false
+}
+
+func (c *Cluster) open(p plan.Program) (io.ReadCloser, error) {
+	file, ok := c.blob(p)
+	if !ok {
+		return nil, fmt.Errorf("%s is not in the cache", p.Path)
+	}
+	return c.cache.Open(file)
+}

@@ -1,0 +1,219 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"slipway/internal/facts"
+	"slipway/internal/pki"
+	"slipway/internal/ports"
+	"slipway/internal/record"
+	"slipway/internal/rollout"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+// Status is how a cluster is doing.
+type Status struct {
+	Name       string          `json:"name"`
+	UID        string          `json:"uid"`
+	Kubernetes string          `json:"kubernetes"`
+	Endpoint   string          `json:"endpoint"`
+	Healthy    bool            `json:"healthy"`
+	Problems   []string        `json:"problems"`
+	Hosts      []HostStatus    `json:"hosts"`
+	Etcd       []MemberStatus  `json:"etcd"`
+	Services   []ServiceStatus `json:"services"`
+	// Versions has each component's version.
+	Versions map[string]string `json:"versions"`
+	// Certificate is the one that expires first.
+	Certificate *CertificateStatus `json:"certificate,omitempty"`
+}
+
+// HostStatus is one host. Without a kubelet, it is ready when it answers and its units run.
+type HostStatus struct {
+	Name    string      `json:"name"`
+	Node    string      `json:"node,omitempty"`
+	Address string      `json:"address"`
+	Roles   []spec.Role `json:"roles"`
+	Ready   bool        `json:"ready"`
+	Version string      `json:"version,omitempty"`
+}
+
+// MemberStatus is one etcd member.
+type MemberStatus struct {
+	Name    string `json:"name"`
+	ID      string `json:"id"`
+	Learner bool   `json:"learner"`
+	Healthy bool   `json:"healthy"`
+}
+
+// ServiceStatus is one of Slipway's Deployments.
+type ServiceStatus struct {
+	Name      string `json:"name"`
+	Available int64  `json:"available"`
+	Wanted    int64  `json:"wanted"`
+}
+
+// CertificateStatus says where a certificate is, and when it ends.
+type CertificateStatus struct {
+	Host    string    `json:"host"`
+	Path    string    `json:"path"`
+	Expires time.Time `json:"expires"`
+}
+
+// expiryWarning is well inside the time in which `up` renews.
+const expiryWarning = 30 * 24 * time.Hour
+
+func (s *Status) problem(format string, args ...any) {
+	s.Problems = append(s.Problems, fmt.Sprintf(format, args...))
+}
+
+// Status looks at the cluster, and changes nothing.
+func (c *Cluster) Status(ctx context.Context) (*Status, error) {
+	f, err := c.listMachines(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s, err := c.survey(ctx, f, nil)
+	if err != nil {
+		return nil, err
+	}
+	if s.record == nil {
+		if silent := s.silent(); len(silent) > 0 {
+			return nil, errors.Join(joinSorted(silent), errors.New("no control-plane host answers with the cluster's record; `slipway up` starts machines that have stopped"))
+		}
+		return nil, c.absent()
+	}
+	t, misplaced := topology.Build(s.topologyInput(c.spec))
+	clients, err := connect(t, s.connections(), s.record)
+	if err != nil {
+		return nil, err
+	}
+	live, err := clients.observe(ctx, s.record)
+	if err != nil {
+		return nil, err
+	}
+
+	r := s.record
+	status := &Status{Name: r.Name, UID: r.UID, Kubernetes: r.Kubernetes, Endpoint: endpoint(r).URL(),
+		Problems: []string{}, Etcd: []MemberStatus{}, Services: []ServiceStatus{}, Versions: map[string]string{}}
+	if misplaced != nil {
+		status.problem("%v", misplaced)
+	}
+	for _, m := range f.create {
+		status.problem("%s: the machine does not exist; `slipway up` makes it", m.Name)
+	}
+	for _, software := range r.Software {
+		status.Versions[software.Component] = software.Version
+	}
+	status.addHosts(s, live)
+	status.addControlPlane(ctx, s, live)
+	status.addServices(r, live)
+	status.Healthy = len(status.Problems) == 0
+	return status, nil
+}
+
+func (s *Status) addHosts(survey *survey, live facts.Cluster) {
+	for _, m := range survey.machines {
+		entry, recorded := survey.record.Hosts[m.Name]
+		host := HostStatus{Name: m.Name, Address: m.Address, Roles: m.Roles}
+		before := len(s.Problems)
+		switch {
+		case m.err != nil:
+			s.problem("%s: %s", m.Name, strings.TrimPrefix(m.err.Error(), m.Name+": "))
+		case !recorded:
+			s.problem("%s: not in the cluster yet; run `slipway up`", m.Name)
+		default:
+			s.checkHost(m)
+		}
+		if entry.PodCIDR.IsValid() {
+			node := live.Nodes[entry.NodeName]
+			if host.Node, host.Roles = entry.NodeName, entry.Roles; node != nil {
+				host.Version = node.Status.NodeInfo.KubeletVersion
+			}
+			if ready, why := facts.NodeReady(node); !ready && live.Serving {
+				s.problem("%s: not Ready: %s", m.Name, why)
+			}
+		}
+		host.Ready = len(s.Problems) == before && (live.Serving || host.Node == "")
+		s.Hosts = append(s.Hosts, host)
+	}
+	slices.SortFunc(s.Hosts, func(a, b HostStatus) int { return strings.Compare(a.Name, b.Name) })
+	if c := s.Certificate; c != nil && time.Until(c.Expires) < expiryWarning {
+		s.problem("%s: %s expires on %s; `slipway up` renews it", c.Host, c.Path, c.Expires.Format(time.DateOnly))
+	}
+}
+
+func (s *Status) checkHost(m *Machine) {
+	for _, name := range slices.Sorted(maps.Keys(m.Facts.Units)) {
+		if u := m.Facts.Units[name]; u.Applied != "" && !u.Active {
+			s.problem("%s: %s is not running; `slipway up` starts it", m.Name, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Facts.Files)) {
+		if ext := path.Ext(name); ext != ".crt" && ext != ".conf" {
+			continue
+		}
+		if ends, err := pki.Expiry(m.Facts.Files[name].Content); err == nil && (s.Certificate == nil || ends.Before(s.Certificate.Expires)) {
+			s.Certificate = &CertificateStatus{Host: m.Name, Path: name, Expires: ends}
+		}
+	}
+}
+
+func (s *Status) addControlPlane(ctx context.Context, survey *survey, live facts.Cluster) {
+	healthy := func(name, what, url string) bool {
+		m := survey.find(name)
+		if m == nil || m.Facts == nil {
+			return false
+		}
+		err := rollout.Probe(ctx, m.Conn, url)
+		if err != nil {
+			s.problem("%s: %s is not healthy: %v", name, what, err)
+		}
+		return err == nil
+	}
+	for _, name := range survey.record.Keepers() {
+		healthy(name, "kube-apiserver", fmt.Sprintf("https://127.0.0.1:%d/readyz", survey.record.APIPort))
+	}
+	if live.Etcd == nil {
+		s.problem("etcd has no quorum")
+	}
+	hosts := map[uint64]string{}
+	for name, id := range survey.record.Etcd.Members {
+		hosts[id] = name
+	}
+	for _, m := range live.Etcd {
+		if hosts[m.ID] == "" {
+			s.problem("etcd member %x at %s is not in the record; `slipway up` finishes adding one of its own", m.ID, m.PeerURL)
+		}
+		s.Etcd = append(s.Etcd, MemberStatus{Name: m.Name, ID: fmt.Sprintf("%x", m.ID), Learner: m.Learner,
+			Healthy: healthy(hosts[m.ID], "etcd", fmt.Sprintf("http://127.0.0.1:%d/readyz", ports.EtcdHealth))})
+	}
+	slices.SortFunc(s.Etcd, func(a, b MemberStatus) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func (s *Status) addServices(r *record.Record, live facts.Cluster) {
+	for _, ref := range r.Objects {
+		if ref.Kind != "Deployment" || !live.Serving {
+			continue
+		}
+		service := ServiceStatus{Name: ref.Namespace + "/" + ref.Name, Wanted: 1}
+		if d := live.Objects[ref]; d != nil {
+			service.Wanted, _, _ = unstructured.NestedInt64(d.Object, "spec", "replicas")
+			service.Available, _, _ = unstructured.NestedInt64(d.Object, "status", "availableReplicas")
+		}
+		if service.Available < service.Wanted {
+			s.problem("%s has %d of %d replicas available", service.Name, service.Available, service.Wanted)
+		}
+		s.Services = append(s.Services, service)
+	}
+}

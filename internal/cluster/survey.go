@@ -1,0 +1,209 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"slipway/internal/facts"
+	"slipway/internal/progress"
+	"slipway/internal/provider"
+	"slipway/internal/record"
+	"slipway/internal/remote"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+const (
+	maxParallel = 256
+	// bootLimit is how long a provider's machine may take to let us in.
+	bootLimit  = 15 * time.Second
+	factsLimit = time.Minute
+)
+
+// A survey is what the hosts said at one moment.
+type survey struct {
+	*fleet
+	// record is the newest copy; nil if no host that answered has one.
+	record *record.Record
+}
+
+// survey asks every host for its facts. With a lock, it takes that first, so that the facts stay true.
+func (c *Cluster) survey(ctx context.Context, f *fleet, lock *record.Lock) (*survey, error) {
+	s := &survey{fleet: f}
+	if len(f.machines) == 0 {
+		return s, nil
+	}
+	return s, progress.Do(c.Progress, "cluster", fmt.Sprintf("gather facts from %d hosts", len(f.machines)), func(progress.Task) error {
+		// The record may name hosts that the spec has dropped, and keepers that it does not know of.
+		for asking := f.machines; len(asking) > 0; {
+			if err := s.lock(ctx, lock); err != nil {
+				return err
+			}
+			c.gather(ctx, asking, lock != nil)
+			if err := errors.Join(context.Cause(ctx), c.chooseRecord(s)); err != nil {
+				return err
+			}
+			var err error
+			if asking, err = c.addRecorded(s); err != nil {
+				return err
+			}
+		}
+		s.disownStrangers()
+		return s.lock(ctx, lock)
+	})
+}
+
+// lock leases every control-plane host that answers.
+func (s *survey) lock(ctx context.Context, lock *record.Lock) error {
+	if lock == nil {
+		return nil
+	}
+	var keepers []*Machine
+	for _, m := range s.machines {
+		if m.is(spec.ControlPlane) && !m.Leaving || s.record != nil && slices.Contains(s.record.Keepers(), m.Name) {
+			keepers = append(keepers, m)
+		}
+	}
+	each(keepers, func(m *Machine) { m.connect(ctx, true) })
+	hosts := map[string]record.Runner{}
+	for _, m := range keepers {
+		if m.err == nil {
+			hosts[m.Name] = m.Conn
+		}
+	}
+	return lock.Take(ctx, hosts)
+}
+
+func each(machines []*Machine, work func(*Machine)) {
+	var group errgroup.Group
+	group.SetLimit(maxParallel)
+	for _, m := range machines {
+		group.Go(func() error { work(m); return nil })
+	}
+	_ = group.Wait()
+}
+
+// connect keeps its failure in m.err. With patience, it waits for a provider's machine that may be booting.
+func (m *Machine) connect(ctx context.Context, patience bool) {
+	switch {
+	case m.err != nil:
+	case m.State != provider.Running:
+		m.err = &remote.UnreachableError{Host: m.Name, Err: errors.New("the machine is stopped or gone")}
+	case m.Own == nil && patience:
+		ctx, cancel := context.WithTimeout(ctx, bootLimit)
+		defer cancel()
+		m.err = m.Conn.Await(ctx)
+	}
+}
+
+func (c *Cluster) gather(ctx context.Context, machines []*Machine, patience bool) {
+	each(machines, func(m *Machine) {
+		m.Facts = nil
+		if m.connect(ctx, patience); m.err == nil {
+			ctx, cancel := context.WithTimeout(ctx, factsLimit)
+			defer cancel()
+			if m.Facts, m.err = facts.Gather(ctx, m.Name, m.Conn, c.Verify); errors.Is(m.err, context.DeadlineExceeded) {
+				m.err = &remote.UnreachableError{Host: m.Name, Err: fmt.Errorf("it gave no facts within %s", factsLimit)}
+			}
+		}
+	})
+}
+
+// chooseRecord takes the newest copy of this cluster's record. Another cluster's is left to preflight.
+func (c *Cluster) chooseRecord(s *survey) error {
+	var source string
+	for _, m := range s.machines {
+		if m.Facts == nil || m.Facts.Record == nil {
+			continue
+		}
+		r := m.Facts.Record
+		switch {
+		case r.Name != c.spec.Name || s.UID != "" && r.UID != s.UID:
+		case s.record != nil && r.UID != s.record.UID && !m.Leaving:
+			return fmt.Errorf("%s and %s belong to two different clusters that are both named %s: list only one cluster's hosts", source, m.Name, r.Name)
+		case s.record == nil || r.UID == s.record.UID:
+			if source = m.Name; r.NewerThan(s.record) {
+				s.record = r
+			}
+		}
+	}
+	return nil
+}
+
+// addRecorded adds the hosts that only the record knows, as leaving.
+func (c *Cluster) addRecorded(s *survey) ([]*Machine, error) {
+	if s.record == nil {
+		return nil, nil
+	}
+	listed := map[string]bool{}
+	for _, m := range s.machines {
+		listed[m.Name] = true
+	}
+	var added []*Machine
+	for _, name := range slices.Sorted(maps.Keys(s.record.Hosts)) {
+		if listed[name] {
+			continue
+		}
+		was := s.record.Hosts[name]
+		gone := topology.Machine{Machine: provider.Machine{Name: name, Pool: was.Pool}, Leaving: true}
+		if was.Login != nil {
+			gone.Own, gone.State, gone.Address = new(*was.Login), provider.Running, was.Login.Address
+		}
+		m, err := c.machine(gone)
+		if err != nil {
+			return nil, err
+		}
+		added = append(added, m)
+	}
+	s.machines = append(s.machines, added...)
+	return added, nil
+}
+
+var errStranger = errors.New("it does not carry this cluster's stamp")
+
+// disownStrangers forgets the facts of a leaving host that is no longer ours, so that nothing there is touched.
+func (s *survey) disownStrangers() {
+	for _, m := range s.machines {
+		if m.Leaving && m.Facts != nil && (m.Facts.Stamp == nil || s.record == nil || m.Facts.Stamp.UID != s.record.UID || m.Facts.Stamp.Host != m.Name) {
+			m.Facts, m.err = nil, errStranger
+		}
+	}
+}
+
+// silent returns why each host that should stay gave no facts.
+func (s *survey) silent() map[string]error {
+	errs := map[string]error{}
+	for _, m := range s.machines {
+		if m.err != nil && !m.Leaving {
+			errs[m.Name] = m.err
+		}
+	}
+	return errs
+}
+
+func (s *survey) connections() map[string]*remote.Host {
+	hosts := map[string]*remote.Host{}
+	for _, m := range s.machines {
+		if m.Facts != nil {
+			hosts[m.Name] = m.Conn
+		}
+	}
+	return hosts
+}
+
+func (s *survey) topologyInput(cfg *spec.Config) topology.Input {
+	in := topology.Input{Spec: cfg, Balancer: s.Endpoint}
+	if s.record != nil {
+		in.Recorded = s.record.Hosts
+	}
+	for _, m := range s.machines {
+		in.Machines = append(in.Machines, m.Machine)
+	}
+	return in
+}

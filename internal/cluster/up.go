@@ -1,0 +1,210 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"slipway/internal/plan"
+	"slipway/internal/record"
+	"slipway/internal/release"
+	"slipway/internal/rollout"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+// A Result is how an `up` ended, and how to use the cluster.
+type Result struct {
+	Summary
+	Changed    bool          `json:"changed"`
+	Nodes      int           `json:"nodes"`
+	Kubeconfig string        `json:"kubeconfig"`
+	Kubectl    string        `json:"kubectl,omitempty"`
+	Took       time.Duration `json:"-"`
+}
+
+// run is one holding of the lock.
+type run struct {
+	*Cluster
+	lock     *record.Lock
+	approved map[string]bool
+	changed  bool
+}
+
+// Up takes the cluster to what the spec says, from wherever it is.
+func (c *Cluster) Up(ctx context.Context) (*Result, error) {
+	began := time.Now()
+	ctx, r, release, err := c.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	s, err := r.makeMachines(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d, err := r.converge(ctx, s)
+	if err == nil && d.Partial {
+		// etcd answers again, so now its members can be compared.
+		if s, err = c.survey(ctx, s.fleet, r.lock); err == nil {
+			d, err = r.converge(ctx, s)
+		}
+		if err == nil && d.Partial {
+			err = errors.New("etcd runs but has no quorum: see `slipway exec --role etcd -- journalctl -u etcd -n 30`")
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.finish(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	result.Took = time.Since(began)
+	return result, leftOut(d.Silent)
+}
+
+// begin returns a context that ends if the lock is lost.
+func (c *Cluster) begin(ctx context.Context) (context.Context, *run, func(), error) {
+	holder, unclaim, err := c.state.claim()
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	r := &run{Cluster: c, lock: record.NewLock(ctx, holder, record.LeaseTime, cancel), approved: map[string]bool{}}
+	return ctx, r, func() { r.lock.Release(ctx); cancel(nil); unclaim() }, nil
+}
+
+// makeMachines starts what has stopped, and then, once the cluster as it stands has been
+// locked and its plan approved, makes what is missing.
+func (r *run) makeMachines(ctx context.Context) (*survey, error) {
+	f, err := r.listMachines(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.changed = len(r.machineChanges(f, true)) > 0
+	if f.UID == "" && r.spec.Provider.Local != nil {
+		// No host is left idle while a first build takes minutes.
+		if err := r.Fill(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if f, err = r.applyMachines(ctx, f, false); err != nil {
+		return nil, err
+	}
+	s, err := r.survey(ctx, f, r.lock)
+	if err != nil || len(f.create) == 0 {
+		return s, err
+	}
+	if s.record != nil {
+		if _, err := r.approve(ctx, s); err != nil {
+			return nil, err
+		}
+	} else if slices.ContainsFunc(s.machines, func(m *Machine) bool { return m.is(spec.ControlPlane) && m.err != nil }) {
+		return s, nil // preflight will say so
+	}
+	if f, err = r.applyMachines(ctx, f, true); err != nil {
+		return nil, err
+	}
+	return r.survey(ctx, f, r.lock)
+}
+
+// approve plans under the lock, and asks about whatever disrupts and has not been agreed to.
+func (r *run) approve(ctx context.Context, s *survey) (*decision, error) {
+	d, err := r.decide(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if differs, err := r.fetchSent(ctx, d.release, d.Plan); err != nil {
+		return nil, err
+	} else if differs {
+		if d, err = r.decide(ctx, s); err == nil {
+			_, err = r.fetchSent(ctx, d.release, d.Plan)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	keepers := topology.Names(d.topology.With(spec.ControlPlane))
+	if s.record != nil {
+		keepers = s.record.Keepers()
+	}
+	if err := r.lock.Require(keepers); err != nil {
+		return nil, errors.Join(err, joinSorted(d.Silent))
+	}
+	ask := false
+	for _, op := range d.Ops {
+		if key := op.Subject() + ": " + op.Action.String(); op.Effect == plan.Disrupts && !r.approved[key] {
+			r.approved[key], ask = true, true
+		}
+	}
+	if ask {
+		return d, r.Confirm(d.Preview)
+	}
+	return d, nil
+}
+
+func (r *run) converge(ctx context.Context, s *survey) (*decision, error) {
+	d, err := r.approve(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range d.Notes {
+		r.Progress.Note("%s", note)
+	}
+	r.changed = r.changed || !d.Plan.Empty()
+	roll := &rollout.Rollout{
+		Topology: d.topology, Hosts: s.connections(), Lock: r.lock, Etcd: d.etcd, Kube: d.kube, Stored: s.record,
+		Open: r.open, DrainTimeout: r.DrainTimeout, Progress: r.Progress,
+		Destroy: func(ctx context.Context, name string) error { return r.provider.Remove(ctx, s.UID, name) },
+	}
+	if s.record, err = roll.Run(ctx, d.Plan); err != nil {
+		return nil, errors.Join(err, leftOut(d.Silent))
+	}
+	return d, nil
+}
+
+// finish lets the balancer forget the machines that left, and leaves a kubeconfig.
+func (r *run) finish(ctx context.Context, d *decision) (*Result, error) {
+	if len(d.topology.Leaving) > 0 {
+		f, err := r.listMachines(ctx)
+		if err == nil {
+			_, err = r.applyMachines(ctx, f, false)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	result := &Result{Changed: r.changed, Nodes: len(d.topology.Nodes()), Kubeconfig: r.state.kubeconfig(), Summary: r.summary(d.record)}
+	kubeconfig, err := r.kubeconfig(d.record)
+	if err != nil {
+		return nil, err
+	}
+	if result.Kubectl, err = r.program(ctx, d.release, release.Kubectl); err != nil {
+		r.Progress.Note("no kubectl for this machine: %v", err)
+	}
+	return result, r.state.save(result.Summary, kubeconfig)
+}
+
+func (c *Cluster) summary(r *record.Record) Summary {
+	return Summary{Name: r.Name, Provider: c.spec.ProviderName(), UID: r.UID, Kubernetes: r.Kubernetes, Endpoint: endpoint(r).URL(), Hosts: len(r.Hosts)}
+}
+
+func leftOut(silent map[string]error) error {
+	if len(silent) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w\nthe other hosts were not held up; run `slipway up` again when all answer", joinSorted(silent))
+}
+
+func joinSorted(errs map[string]error) error {
+	var list []error
+	for _, name := range slices.Sorted(maps.Keys(errs)) {
+		list = append(list, errs[name])
+	}
+	return errors.Join(list...)
+}

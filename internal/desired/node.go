@@ -1,0 +1,116 @@
+package desired
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// ownedAnnotation lists what Slipway set on a Node, so that it removes only that.
+const ownedAnnotation = "slipway/owned"
+
+// A Node is Slipway's part of a Node object.
+type Node struct {
+	Name    string
+	PodCIDR netip.Prefix
+	// Address is given to a new Node, so that no agent has to wait for the kubelet to report it.
+	Address     netip.Addr
+	Labels      map[string]string
+	Annotations map[string]string
+	Taints      []corev1.Taint
+	Cordoned    bool
+}
+
+type owned struct {
+	Labels      []string `json:"labels,omitempty"`
+	Annotations []string `json:"annotations,omitempty"`
+	Taints      []string `json:"taints,omitempty"`
+	Cordon      bool     `json:"cordon,omitempty"`
+}
+
+// ApplyTo edits a Node to match, leaving alone what others set, and says what it changed.
+func (n *Node) ApplyTo(live *corev1.Node) []string {
+	var was, now owned
+	_ = json.Unmarshal([]byte(live.Annotations[ownedAnnotation]), &was) // unreadable: nothing is ours to remove
+	var changes []string
+	say := func(format string, args ...any) { changes = append(changes, fmt.Sprintf(format, args...)) }
+
+	live.Name = n.Name
+	if live.Spec.PodCIDR == "" {
+		live.Spec.PodCIDR, live.Spec.PodCIDRs = n.PodCIDR.String(), []string{n.PodCIDR.String()}
+		say("+ pod range %s", n.PodCIDR)
+	}
+	now.Labels = syncMap("label", &live.Labels, n.Labels, was.Labels, say)
+	now.Annotations = syncMap("annotation", &live.Annotations, n.Annotations, was.Annotations, say)
+	now.Taints = syncTaints(&live.Spec.Taints, n.Taints, was.Taints, say)
+
+	// A cordon that someone else set stays theirs.
+	now.Cordon = n.Cordoned && (was.Cordon || !live.Spec.Unschedulable)
+	switch {
+	case n.Cordoned && !live.Spec.Unschedulable:
+		live.Spec.Unschedulable = true
+		say("+ cordon")
+	case !n.Cordoned && was.Cordon && live.Spec.Unschedulable:
+		live.Spec.Unschedulable = false
+		say("- cordon")
+	}
+
+	list, _ := json.Marshal(now)
+	if len(changes) == 0 && live.Annotations[ownedAnnotation] != string(list) {
+		say("~ annotation %s", ownedAnnotation)
+	}
+	live.Annotations[ownedAnnotation] = string(list)
+	return changes
+}
+
+func syncMap(kind string, live *map[string]string, want map[string]string, was []string, say func(string, ...any)) []string {
+	if *live == nil {
+		*live = map[string]string{}
+	}
+	for _, key := range was {
+		_, wanted := want[key]
+		if _, there := (*live)[key]; there && !wanted {
+			delete(*live, key)
+			say("- %s %s", kind, key)
+		}
+	}
+	keys := slices.Sorted(maps.Keys(want))
+	for _, key := range keys {
+		if value, there := (*live)[key]; !there || value != want[key] {
+			(*live)[key] = want[key]
+			say("+ %s %s=%s", kind, key, want[key])
+		}
+	}
+	return keys
+}
+
+func syncTaints(live *[]corev1.Taint, want []corev1.Taint, was []string, say func(string, ...any)) []string {
+	id := func(t corev1.Taint) string { return t.Key + ":" + string(t.Effect) }
+	var ids []string
+	for _, t := range want {
+		ids = append(ids, id(t))
+		i := slices.IndexFunc(*live, func(l corev1.Taint) bool { return id(l) == id(t) })
+		switch {
+		case i < 0:
+			*live = append(*live, t)
+		case (*live)[i].Value != t.Value:
+			(*live)[i].Value = t.Value
+		default:
+			continue
+		}
+		say("+ taint %s", t.ToString())
+	}
+	*live = slices.DeleteFunc(*live, func(t corev1.Taint) bool {
+		drop := slices.Contains(was, id(t)) && !slices.Contains(ids, id(t))
+		if drop {
+			say("- taint %s", t.ToString())
+		}
+		return drop
+	})
+	slices.Sort(ids)
+	return ids
+}

@@ -1,0 +1,164 @@
+// Package facts is what hosts and a running cluster report of themselves.
+package facts
+
+import (
+	"io/fs"
+	"net/netip"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"slipway/internal/record"
+	"slipway/internal/spec"
+)
+
+// Host is one host's report.
+type Host struct {
+	Hostname  string
+	MachineID string
+	OS        OS
+	// Arch is as Go names it.
+	Arch   string
+	Memory int64
+	// DiskFree is the room under /var/lib, in bytes.
+	DiskFree int64
+	// Time is the host's wall clock at Clock.Seen.
+	Time  time.Time
+	Clock record.Clock
+
+	CgroupV2 bool
+	// Container is set when the host shares a kernel that it may not tune.
+	Container bool
+	// CanRaiseLimits is CAP_SYS_RESOURCE: without it nothing may lower an OOM score either.
+	CanRaiseLimits bool
+	SELinux        bool
+	// Programs are those of the ones that Slipway may need that are installed.
+	Programs map[string]bool
+
+	Addresses []Address
+	// DefaultLink carries the default route, if there is one.
+	DefaultLink string
+	Routes      []Route
+	Listeners   []Listener
+	// ResolvConf is the file with the real name servers, behind any local stub.
+	ResolvConf  string
+	NameServers []netip.Addr
+
+	// Stamp is nil on a host of no cluster, and Record on a host that keeps none.
+	Stamp  *record.Stamp
+	Record *record.Record
+	// RecordDamaged is set when there is a record that cannot be read.
+	RecordDamaged bool
+	// Occupied lists the components' folders that have something in them.
+	Occupied map[string]bool
+	Units    map[string]Unit
+	// Files are the managed files by path. One that has been deleted is there, with Missing set.
+	Files    map[string]File
+	Software map[string]SoftwareFile
+	// Images is nil when containerd does not answer.
+	Images map[string]bool
+}
+
+// Cluster returns the name and UID of the cluster that the host belongs to, if any.
+// The record lands before the stamp, and so counts as one.
+func (h *Host) Cluster() (name, uid string) {
+	switch {
+	case h.Stamp != nil:
+		return h.Stamp.Cluster, h.Stamp.UID
+	case h.Record != nil:
+		return h.Record.Name, h.Record.UID
+	}
+	return "", ""
+}
+
+// OS is a host's distribution.
+type OS struct {
+	// Family is empty for a distribution that Slipway does not know.
+	Family  spec.OSFamily
+	ID      string
+	Version string
+	Name    string
+}
+
+// An Address is one address of a link.
+type Address struct {
+	Prefix netip.Prefix
+	Link   string
+	MTU    int
+}
+
+// A Route is a network that the host reaches by something other than its default route.
+type Route struct {
+	To   netip.Prefix
+	Link string
+}
+
+// A Listener is an open port.
+type Listener struct {
+	Protocol string
+	Port     int
+	Process  string
+}
+
+// Unit is the state of a systemd unit.
+type Unit struct {
+	Exists  bool
+	Active  bool
+	Enabled bool
+	// Applied is the hash of the inputs with which it was last healthy; empty if it never was.
+	Applied string
+	// Pending is set between a change to its files and its next passed health gate.
+	Pending bool
+}
+
+// A File is a managed file as it is now.
+type File struct {
+	Missing bool
+	Content []byte
+	Link    string
+	Mode    fs.FileMode
+	// Owned is set when root owns it.
+	Owned bool
+}
+
+// A SoftwareFile is an installed program or image archive.
+type SoftwareFile struct {
+	Size int64
+	Mode fs.FileMode
+	// SHA256 is set only when the file was hashed: on request, or because its time has changed.
+	SHA256 string
+}
+
+// Cluster is what etcd and the API report.
+type Cluster struct {
+	// Etcd is nil when etcd has no quorum.
+	Etcd []EtcdMember
+	// Serving is set when an API server answered; only then are Nodes and Objects known.
+	Serving bool
+	Nodes   map[string]*corev1.Node
+	Objects map[record.Object]*unstructured.Unstructured
+}
+
+// An EtcdMember is one entry of etcd's member list.
+type EtcdMember struct {
+	ID      uint64
+	Name    string
+	PeerURL string
+	// Started is false for a member that was added and has never run.
+	Started bool
+	Learner bool
+}
+
+// NodeReady reports whether a Node, which may be nil, is Ready, and otherwise why not.
+func NodeReady(node *corev1.Node) (ready bool, reason string) {
+	if node == nil {
+		return false, "it has no Node"
+	}
+	for _, c := range node.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			return c.Status == corev1.ConditionTrue, c.Message
+		}
+	}
+	return false, "its kubelet has not reported yet"
+}

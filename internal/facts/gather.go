@@ -1,0 +1,50 @@
+package facts
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"time"
+
+	"slipway/internal/layout"
+	"slipway/internal/record"
+)
+
+//go:embed gather.sh
+var gatherScript string
+
+const (
+	programs = "systemctl ip ss flock tar sysctl modprobe mount iptables ipset conntrack haproxy keepalived curl setsebool"
+	// These units are asked about even on a host of no cluster: another installer may own them.
+	units   = "containerd.service kubelet.service etcd.service docker.service k3s.service k0scontroller.service k0sworker.service atomic-openshift-node.service origin-node.service"
+	folders = layout.EtcdData + " " + layout.KubeletDir + " " + layout.ContainerdDir + " " + layout.KubernetesDir
+)
+
+// Gather asks a host for its facts in one round trip. With verify, it hashes every installed program.
+func Gather(ctx context.Context, name string, host record.Runner, verify bool) (*Host, error) {
+	vars := fmt.Sprintf("programs=%q units=%q folders=%q stamp=%s record=%s manifest=%s applied=%s pending=%s unit_dir=%s software=%s software_time=%d ctr=%s verify=%t\n",
+		programs, units, folders, layout.Stamp, layout.Record, layout.Manifest, layout.Applied, layout.Pending,
+		layout.UnitDir, layout.SoftwareDir, layout.SoftwareTime, layout.Ctr, verify)
+	out, err := host.Run(ctx, vars+gatherScript, nil)
+	if err != nil {
+		return nil, err
+	}
+	h, err := Parse(out, time.Now())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return h, nil
+}
+
+// ReadRecord fetches only a host's record, which is nil if it keeps none.
+func ReadRecord(ctx context.Context, name string, host record.Runner) (*record.Record, error) {
+	out, err := host.Run(ctx, fmt.Sprintf("[ ! -e %[1]s ] || cat %[1]s", layout.Record), nil)
+	if err != nil || len(out) == 0 {
+		return nil, err
+	}
+	r, err := record.Parse(out)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return r, nil
+}

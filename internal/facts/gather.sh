@@ -1,0 +1,62 @@
+# Prints sections, each after a line "@name", and last a tar of the managed files. It changes nothing.
+exec 2>/dev/null
+show() { [ ! -r "$1" ] || while IFS= read -r line || [ -n "$line" ]; do printf '%s\n' "$line"; done <"$1"; }
+
+echo @hostname; show /proc/sys/kernel/hostname
+echo @machine-id; show /etc/machine-id
+echo @os; show /etc/os-release
+echo @arch; uname -m
+echo @memory; read -r _ kib _ </proc/meminfo; echo "$kib"
+echo @disk; stat -f -c '%a %S' /var/lib
+echo @status; show /proc/self/status
+echo @flags
+[ ! -e /sys/fs/cgroup/cgroup.controllers ] || echo cgroup2
+[ ! -e /run/systemd/container ] || echo container
+[ ! -e /sys/fs/selinux/enforce ] || echo selinux
+echo @programs
+for program in $programs; do
+	! command -v "$program" >/dev/null || echo "$program"
+done
+echo @links; ip -o link show
+echo @addresses; ip -o address show scope global
+echo @routes; ip -4 -o route show
+echo @resolv; show /etc/resolv.conf
+echo @resolved; show /run/systemd/resolve/resolv.conf
+echo @occupied
+for folder in $folders; do
+	for entry in "$folder"/*; do
+		[ -e "$entry" ] && [ "$entry" != "$folder/lost+found" ] && echo "$folder" && break
+	done
+done
+echo @listeners; [ -e "$stamp" ] || ss -Hlntup
+echo @stamp; show "$stamp"
+echo @record; [ ! -e "$record" ] || { echo; cat "$record"; echo; }
+echo @manifest; show "$manifest"
+
+[ ! -r "$manifest" ] || while read -r path; do
+	case $path in "$unit_dir"/*.service | "$unit_dir"/*.timer) units="$units ${path##*/}" ;; esac
+done <"$manifest"
+echo @units; systemctl show -p Id,LoadState,ActiveState,UnitFileState -- $units
+echo @applied
+for path in "$applied"/*; do
+	read -r hash <"$path" && echo "${path##*/} $hash"
+done
+echo @pending
+for path in "$pending"/*; do
+	[ ! -e "$path" ] || echo "${path##*/}"
+done
+
+echo @software
+stat -c '%s %Y %a %n' "$software"/*/*/* | while read -r size time mode path; do
+	sum=-
+	if [ "$verify" = true ] || [ "$time" != "$software_time" ]; then sum=$(sha256sum <"$path"); fi
+	echo "$size $mode ${sum%% *} $path"
+done
+if [ -e "$stamp" ] && [ -S /run/containerd/containerd.sock ] && images=$(timeout 5 "$ctr" --connect-timeout 1s -n k8s.io images ls -q); then
+	printf '@images\n%s\n' "$images"
+fi
+
+echo @clock; show /proc/sys/kernel/random/boot_id; show /proc/uptime; date +%s
+echo @files
+[ ! -s "$manifest" ] || tar -cf - -P --no-recursion --hard-dereference --ignore-failed-read -T "$manifest"
+exit 0

@@ -1,0 +1,85 @@
+package facts
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+func (h *Host) readNetwork(s sections) {
+	mtu := map[string]int{}
+	for _, row := range s.rows("links", 5) {
+		name, _, _ := strings.Cut(strings.TrimSuffix(row[1], ":"), "@")
+		mtu[name] = int(number(after(row, "mtu"), 10))
+	}
+	for _, row := range s.rows("addresses", 4) {
+		if prefix, ok := parsePrefix(row[3]); ok {
+			h.Addresses = append(h.Addresses, Address{Prefix: prefix, Link: row[1], MTU: mtu[row[1]]})
+		}
+	}
+	for _, row := range s.rows("routes", 3) {
+		if row[0] == "default" && h.DefaultLink == "" {
+			h.DefaultLink = after(row, "dev")
+		} else if to, ok := parsePrefix(row[0]); ok {
+			h.Routes = append(h.Routes, Route{To: to, Link: after(row, "dev")})
+		}
+	}
+	for _, row := range s.rows("listeners", 5) {
+		listener := Listener{Protocol: row[0], Port: int(number(row[4][strings.LastIndex(row[4], ":")+1:], 10))}
+		if quoted := strings.Split(strings.Join(row[5:], " "), `"`); len(quoted) > 1 {
+			listener.Process = quoted[1]
+		}
+		h.Listeners = append(h.Listeners, listener)
+	}
+	// Pods cannot reach systemd-resolved's stub on the host's loopback.
+	h.ResolvConf, h.NameServers = "/etc/resolv.conf", nameServers(s.rows("resolv", 2))
+	if behind := nameServers(s.rows("resolved", 2)); len(h.NameServers) == 0 && len(behind) > 0 {
+		h.ResolvConf, h.NameServers = "/run/systemd/resolve/resolv.conf", behind
+	}
+}
+
+// parsePrefix also takes a bare address, as ip prints a host route or a point-to-point link.
+func parsePrefix(text string) (netip.Prefix, bool) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return netip.PrefixFrom(addr, addr.BitLen()), true
+	}
+	prefix, err := netip.ParsePrefix(text)
+	return prefix, err == nil
+}
+
+func after(fields []string, word string) string {
+	if i := slices.Index(fields, word); i >= 0 && i+1 < len(fields) {
+		return fields[i+1]
+	}
+	return ""
+}
+
+func nameServers(rows [][]string) []netip.Addr {
+	var servers []netip.Addr
+	for _, row := range rows {
+		if addr, err := netip.ParseAddr(row[1]); row[0] == "nameserver" && err == nil && !addr.IsLoopback() {
+			servers = append(servers, addr)
+		}
+	}
+	return servers
+}
+
+// Find returns the host's entry for one of its addresses.
+func (h *Host) Find(addr netip.Addr) (Address, bool) {
+	i := slices.IndexFunc(h.Addresses, func(a Address) bool { return a.Prefix.Addr() == addr })
+	if i < 0 {
+		return Address{}, false
+	}
+	return h.Addresses[i], true
+}
+
+// Primary returns the first IPv4 address on the default route's link, or else on any link.
+func (h *Host) Primary() (Address, bool) {
+	var found Address
+	for _, a := range h.Addresses {
+		if a.Prefix.Addr().Is4() && (found.Link == "" || a.Link == h.DefaultLink && found.Link != h.DefaultLink) {
+			found = a
+		}
+	}
+	return found, found.Link != ""
+}

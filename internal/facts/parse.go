@@ -1,0 +1,184 @@
+package facts
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"slipway/internal/layout"
+	"slipway/internal/record"
+	"slipway/internal/spec"
+)
+
+// sections are the lines of a report, by heading.
+type sections map[string][]string
+
+func (s sections) text(name string) string { return strings.TrimSpace(strings.Join(s[name], "\n")) }
+
+func (s sections) set(name string) map[string]bool {
+	set := map[string]bool{}
+	for _, line := range s[name] {
+		set[line] = true
+	}
+	return set
+}
+
+// rows returns a section's lines as fields, without the lines that have fewer than width.
+func (s sections) rows(name string, width int) [][]string {
+	var rows [][]string
+	for _, line := range s[name] {
+		if fields := strings.Fields(line); len(fields) >= width {
+			rows = append(rows, fields)
+		}
+	}
+	return rows
+}
+
+// number is zero for what a host could not tell.
+func number(text string, base int) int64 {
+	n, _ := strconv.ParseInt(text, base, 64)
+	return n
+}
+
+// Parse reads the output of the facts script, which arrived at seen.
+func Parse(out []byte, seen time.Time) (*Host, error) {
+	text, archive, whole := bytes.Cut(out, []byte("\n@files\n"))
+	if !whole {
+		return nil, errors.New("its report was cut short; run the command again")
+	}
+	s, heading := sections{}, ""
+	for line := range strings.SplitSeq(string(text), "\n") {
+		if name, ok := strings.CutPrefix(line, "@"); ok {
+			heading, s[name] = name, []string{}
+		} else {
+			s[heading] = append(s[heading], line)
+		}
+	}
+	h := new(Host)
+	h.readMachine(s, seen)
+	h.readNetwork(s)
+	h.readUnits(s)
+	h.readSoftware(s)
+	return h, errors.Join(h.readMembership(s), h.readFiles(s, archive))
+}
+
+func (h *Host) readMachine(s sections, seen time.Time) {
+	h.Hostname, h.MachineID = s.text("hostname"), s.text("machine-id")
+	h.OS = parseOS(s["os"])
+	h.Arch = strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(s.text("arch"))
+	h.Memory = number(s.text("memory"), 10) << 10
+	for _, row := range s.rows("disk", 2) {
+		h.DiskFree = number(row[0], 10) * number(row[1], 10)
+	}
+	const capSysResource = 1 << 24
+	for _, row := range s.rows("status", 2) {
+		if row[0] == "CapEff:" {
+			h.CanRaiseLimits = number(row[1], 16)&capSysResource != 0
+		}
+	}
+	flags := s.set("flags")
+	h.CgroupV2, h.Container, h.SELinux = flags["cgroup2"], flags["container"], flags["selinux"]
+	h.Programs, h.Occupied = s.set("programs"), s.set("occupied")
+	if clock := s.rows("clock", 1); len(clock) == 3 {
+		uptime, _ := time.ParseDuration(clock[1][0] + "s")
+		h.Clock = record.Clock{BootID: clock[0][0], Uptime: uptime, Seen: seen}
+		h.Time = time.Unix(number(clock[2][0], 10), 0)
+	}
+}
+
+func parseOS(lines []string) OS {
+	values := map[string]string{}
+	for _, line := range lines {
+		key, value, _ := strings.Cut(line, "=")
+		values[key] = strings.Trim(value, `"'`)
+	}
+	os := OS{ID: values["ID"], Version: values["VERSION_ID"], Name: values["PRETTY_NAME"]}
+	kin := strings.Fields(values["ID"] + " " + values["ID_LIKE"])
+	switch {
+	case slices.Contains(kin, "debian"), slices.Contains(kin, "ubuntu"):
+		os.Family = spec.Debian
+	case slices.Contains(kin, "rhel"), slices.Contains(kin, "centos"), slices.Contains(kin, "fedora"):
+		os.Family = spec.RHEL
+	}
+	return os
+}
+
+func (h *Host) readMembership(s sections) (err error) {
+	if text := s.text("stamp"); text != "" {
+		if h.Stamp, err = record.ParseStamp([]byte(text)); err != nil {
+			return fmt.Errorf("%w (%s)", err, layout.Stamp)
+		}
+	}
+	if len(s["record"]) == 0 {
+		return nil
+	}
+	r, err := record.Parse([]byte(s.text("record")))
+	if _, h.RecordDamaged = errors.AsType[*record.DamagedError](err); h.RecordDamaged {
+		return nil
+	}
+	h.Record = r
+	return err
+}
+
+func (h *Host) readUnits(s sections) {
+	h.Units = map[string]Unit{}
+	pending := s.set("pending")
+	applied := map[string]string{}
+	for _, row := range s.rows("applied", 2) {
+		applied[row[0]] = row[1]
+	}
+	for block := range strings.SplitSeq(s.text("units"), "\n\n") {
+		values := map[string]string{}
+		for line := range strings.SplitSeq(block, "\n") {
+			key, value, _ := strings.Cut(line, "=")
+			values[key] = value
+		}
+		name := strings.TrimSuffix(values["Id"], ".service")
+		h.Units[name] = Unit{
+			Exists:  values["LoadState"] != "not-found",
+			Active:  values["ActiveState"] == "active" || values["ActiveState"] == "reloading",
+			Enabled: values["UnitFileState"] == "enabled",
+			Applied: applied[name],
+			Pending: pending[name],
+		}
+	}
+}
+
+func (h *Host) readSoftware(s sections) {
+	h.Software = map[string]SoftwareFile{}
+	for _, row := range s.rows("software", 4) {
+		h.Software[row[3]] = SoftwareFile{Size: number(row[0], 10), Mode: fs.FileMode(number(row[1], 8)), SHA256: strings.TrimPrefix(row[2], "-")}
+	}
+	if _, answered := s["images"]; answered {
+		h.Images = s.set("images")
+	}
+}
+
+func (h *Host) readFiles(s sections, archive []byte) error {
+	h.Files = map[string]File{}
+	for _, path := range s["manifest"] {
+		h.Files[path] = File{Missing: true}
+	}
+	files := tar.NewReader(bytes.NewReader(archive))
+	for {
+		header, err := files.Next()
+		if err == io.EOF {
+			return nil
+		}
+		var content []byte
+		if err == nil {
+			content, err = io.ReadAll(files)
+		}
+		if err != nil {
+			return fmt.Errorf("reading its files: %w", err)
+		}
+		h.Files[header.Name] = File{Content: content, Link: header.Linkname, Mode: fs.FileMode(header.Mode).Perm(), Owned: header.Uid == 0 && header.Gid == 0}
+	}
+}

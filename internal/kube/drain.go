@@ -1,0 +1,120 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"slipway/internal/progress"
+	"slipway/internal/wait"
+)
+
+// A Drain empties a Node.
+type Drain struct {
+	Node string
+	// Dead is set when no kubelet is there to confirm that an evicted pod has ended.
+	Dead  bool
+	Limit time.Duration
+}
+
+// Drain cordons a Node and evicts its pods within their disruption budgets. If it cannot finish,
+// it names a pod, and lifts the cordon unless that was there before.
+func (c *Client) Drain(ctx context.Context, d Drain, task progress.Task) error {
+	node, err := c.Node(ctx, d.Node)
+	if err != nil || node == nil {
+		return err
+	}
+	if err := c.cordon(ctx, d.Node, true); err != nil {
+		return err
+	}
+	err = wait.For(ctx, d.Limit, func(ctx context.Context) error {
+		err := c.evictAll(ctx, d)
+		if err != nil {
+			task.Update(err.Error())
+		}
+		return err
+	})
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	if !node.Spec.Unschedulable {
+		if err := c.cordon(ctx, d.Node, false); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%w; the node was not removed: make room for the pod elsewhere, or loosen its budget, and run this again", err)
+}
+
+func (c *Client) cordon(ctx context.Context, name string, on bool) error {
+	return c.on(ctx, NodeRef(name), func(ctx context.Context, nodes dynamic.ResourceInterface) error {
+		_, err := nodes.Patch(ctx, name, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, on), metav1.PatchOptions{FieldManager: fieldManager})
+		return err
+	})
+}
+
+// evictAll makes one pass, and returns nil only if no pod is left.
+func (c *Client) evictAll(ctx context.Context, d Drain) error {
+	pods, err := list[corev1.Pod](ctx, c, "pods", "", metav1.ListOptions{FieldSelector: "spec.nodeName=" + d.Node})
+	if err != nil {
+		return err
+	}
+	var leaving []*corev1.Pod
+	for _, pod := range pods {
+		owner := metav1.GetControllerOf(pod)
+		switch {
+		case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
+		case owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node"):
+		case d.Dead && pod.DeletionTimestamp != nil:
+		case owner == nil && !d.Dead && pod.DeletionTimestamp == nil:
+			// As kubectl drain has it: nothing would make this pod again.
+			return wait.Final(fmt.Errorf("pod %s/%s has no controller, and would be lost; delete it yourself", pod.Namespace, pod.Name))
+		default:
+			leaving = append(leaving, pod)
+		}
+	}
+	var ending, refused error
+	for _, pod := range leaving {
+		ending = fmt.Errorf("pod %s/%s has not ended", pod.Namespace, pod.Name)
+		if pod.DeletionTimestamp == nil {
+			if err := c.evict(ctx, pod); err != nil {
+				refused = fmt.Errorf("pod %s/%s cannot be evicted: %w", pod.Namespace, pod.Name, err)
+			}
+		}
+	}
+	if refused != nil {
+		return refused
+	}
+	return ending
+}
+
+func (c *Client) evict(ctx context.Context, pod *corev1.Pod) error {
+	body, err := json.Marshal(policyv1.Eviction{
+		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
+		ObjectMeta:    metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
+	})
+	if err != nil {
+		return err
+	}
+	err = c.once(ctx, func(ctx context.Context, s *server) error {
+		return s.rest.Post().AbsPath("/api/v1/namespaces", pod.Namespace, "pods", pod.Name, "eviction").
+			SetHeader("Content-Type", "application/json").Body(body).MaxRetries(0).Do(ctx).Error()
+	})
+	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
+		return fmt.Errorf("%s", strings.Replace(cause.Message, "The disruption", "the disruption", 1))
+	}
+	return ignoreNotFound(err)
+}
+
+func budgetRefusal(err error) bool {
+	return apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause)
+}

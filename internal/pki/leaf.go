@@ -1,0 +1,133 @@
+package pki
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/internal/record"
+)
+
+// AdminGroup is bound to cluster-admin. Unlike system:masters, that binding can be revoked.
+const AdminGroup = "slipway:cluster-admins"
+
+// A Request describes a leaf certificate.
+type Request struct {
+	User  string
+	Group string
+	// Names are the DNS names and addresses that it serves. With none, it is for a client only.
+	Names []string
+	// Client lets a serving certificate act as a client too.
+	Client bool
+	// Lifetime defaults to LeafLifetime.
+	Lifetime time.Duration
+}
+
+func (r Request) template() *x509.Certificate {
+	c := &x509.Certificate{Subject: pkix.Name{CommonName: r.User}, KeyUsage: x509.KeyUsageDigitalSignature, BasicConstraintsValid: true}
+	if r.Group != "" {
+		c.Subject.Organization = []string{r.Group}
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.Names))) {
+		if addr, err := netip.ParseAddr(name); err == nil {
+			c.IPAddresses = append(c.IPAddresses, addr.AsSlice())
+		} else if name != "" {
+			c.DNSNames = append(c.DNSNames, strings.ToLower(name))
+		}
+	}
+	if len(r.Names) > 0 {
+		c.ExtKeyUsage = append(c.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
+	}
+	if len(r.Names) == 0 || r.Client {
+		c.ExtKeyUsage = append(c.ExtKeyUsage, x509.ExtKeyUsageClientAuth)
+	}
+	return c
+}
+
+// Issue makes a new key and certificate.
+func (a *Authority) Issue(req Request, now time.Time) (record.KeyPair, error) {
+	key, keyPEM, err := newKey()
+	if err != nil {
+		return record.KeyPair{}, err
+	}
+	template := req.template()
+	template.NotBefore, template.NotAfter = now.Add(-backdate), now.Add(cmp.Or(req.Lifetime, LeafLifetime))
+	der, err := x509.CreateCertificate(rand.Reader, template, a.cert, key.Public(), a.key)
+	return record.KeyPair{Cert: encodePEM("CERTIFICATE", der), Key: keyPEM}, err
+}
+
+// Ensure returns the pair that a host has if it still meets the request. Otherwise it
+// issues a new one, and says why.
+func (a *Authority) Ensure(have record.KeyPair, req Request, now time.Time) (pair record.KeyPair, why string, err error) {
+	if pair, why = a.keep(have, req, now); why == "" {
+		return pair, "", nil
+	}
+	pair, err = a.Issue(req, now)
+	return pair, why, err
+}
+
+func (a *Authority) keep(have record.KeyPair, req Request, now time.Time) (record.KeyPair, string) {
+	parsed, err := parsePair(have)
+	if err != nil {
+		return have, "its certificate or key is missing or damaged"
+	}
+	cert, want := parsed.Leaf, req.template()
+	switch {
+	case cert.CheckSignatureFrom(a.cert) != nil:
+		return have, "another CA signed it"
+	case cert.Subject.String() != want.Subject.String() || !slices.Equal(cert.ExtKeyUsage, want.ExtKeyUsage):
+		return have, "it is for someone else"
+	case !slices.Equal(names(cert), names(want)):
+		return have, "its names become " + strings.Join(names(want), ", ")
+	case cert.NotAfter.Sub(now) < cmp.Or(req.Lifetime, LeafLifetime)/4:
+		return have, "it expires on " + cert.NotAfter.Format(time.DateOnly)
+	}
+	// Encoding again drops anything that was added around the PEM blocks.
+	key, err := encodeKey(parsed.PrivateKey)
+	if err != nil {
+		return have, "its key is damaged"
+	}
+	return record.KeyPair{Cert: encodePEM("CERTIFICATE", cert.Raw), Key: key}, ""
+}
+
+func names(c *x509.Certificate) []string {
+	all := slices.Clone(c.DNSNames)
+	for _, ip := range c.IPAddresses {
+		all = append(all, ip.String())
+	}
+	slices.Sort(all)
+	return all
+}
+
+// Expiry returns when the certificate in a PEM file or a kubeconfig ends.
+func Expiry(file []byte) (time.Time, error) {
+	cert, err := parseCertificate(file)
+	if err != nil {
+		cert, err = parseCertificate([]byte(KubeconfigPair(file).Cert))
+	}
+	if err != nil {
+		return time.Time{}, err
+	}
+	return cert.NotAfter, nil
+}
+
+// IsAdmin reports whether a PEM certificate is an administrator's of some Slipway cluster.
+func IsAdmin(certPEM []byte) bool {
+	cert, err := parseCertificate(certPEM)
+	return err == nil && slices.Contains(cert.Subject.Organization, AdminGroup)
+}
+
+func parseCertificate(certPEM []byte) (*x509.Certificate, error) {
+	block, _ := pem.Decode(certPEM)
+	if block == nil {
+		return nil, errors.New("no certificate")
+	}
+	return x509.ParseCertificate(block.Bytes)
+}

@@ -1,0 +1,143 @@
+// Package pki makes the cluster's authorities, and the certificates and kubeconfigs issued from them.
+package pki
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"time"
+
+	"slipway/internal/record"
+)
+
+const (
+	day = 24 * time.Hour
+	// AuthorityLifetime and LeafLifetime are how long certificates last.
+	AuthorityLifetime = 3650 * day
+	LeafLifetime      = 365 * day
+	// backdate lets a host whose clock is behind accept a new certificate.
+	backdate = time.Hour
+)
+
+// An Authority signs certificates.
+type Authority struct {
+	record.KeyPair
+	cert *x509.Certificate
+	key  crypto.Signer
+}
+
+// Authorities are a cluster's keys, ready for use.
+type Authorities struct {
+	Cluster, Etcd, FrontProxy *Authority
+	// ServiceAccountPublic verifies service-account tokens.
+	ServiceAccountPublic string
+}
+
+// NewKeys makes the keys of a new cluster.
+func NewKeys(now time.Time) (record.Keys, error) {
+	ca, err1 := newAuthority("kubernetes", now)
+	etcd, err2 := newAuthority("etcd-ca", now)
+	frontProxy, err3 := newAuthority("front-proxy-ca", now)
+	_, serviceAccount, err4 := newKey()
+	secret := make([]byte, 32)
+	_, err5 := rand.Read(secret)
+	return record.Keys{
+		CA: ca, EtcdCA: etcd, FrontProxyCA: frontProxy, ServiceAccount: serviceAccount,
+		Encryption: []record.EncryptionKey{{Name: "key1", Secret: secret}},
+	}, errors.Join(err1, err2, err3, err4, err5)
+}
+
+// Load parses a record's keys.
+func Load(keys record.Keys) (*Authorities, error) {
+	ca, err1 := loadAuthority(keys.CA)
+	etcd, err2 := loadAuthority(keys.EtcdCA)
+	frontProxy, err3 := loadAuthority(keys.FrontProxyCA)
+	public, err4 := publicKey(keys.ServiceAccount)
+	if err := errors.Join(err1, err2, err3, err4); err != nil {
+		return nil, fmt.Errorf("the keys in the cluster's record are damaged: %w", err)
+	}
+	return &Authorities{Cluster: ca, Etcd: etcd, FrontProxy: frontProxy, ServiceAccountPublic: public}, nil
+}
+
+// Pool returns a pool that trusts only this authority.
+func (a *Authority) Pool() *x509.CertPool {
+	pool := x509.NewCertPool()
+	pool.AddCert(a.cert)
+	return pool
+}
+
+// ClientTLS returns a configuration with a new certificate that never leaves this process.
+func (a *Authority) ClientTLS(req Request, now time.Time) (*tls.Config, error) {
+	pair, err := a.Issue(req, now)
+	if err != nil {
+		return nil, err
+	}
+	cert, err := parsePair(pair)
+	// Every server is reached through a tunnel to its own loopback.
+	return &tls.Config{Certificates: []tls.Certificate{cert}, RootCAs: a.Pool(), ServerName: "localhost", MinVersion: tls.VersionTLS12}, err
+}
+
+func newAuthority(name string, now time.Time) (record.KeyPair, error) {
+	key, keyPEM, err := newKey()
+	if err != nil {
+		return record.KeyPair{}, err
+	}
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: name},
+		NotBefore: now.Add(-backdate), NotAfter: now.Add(AuthorityLifetime),
+		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+		IsCA:     true, BasicConstraintsValid: true,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	return record.KeyPair{Cert: encodePEM("CERTIFICATE", der), Key: keyPEM}, err
+}
+
+func loadAuthority(pair record.KeyPair) (*Authority, error) {
+	cert, err := parsePair(pair)
+	if err != nil {
+		return nil, err
+	}
+	return &Authority{KeyPair: pair, cert: cert.Leaf, key: cert.PrivateKey.(crypto.Signer)}, nil
+}
+
+func parsePair(pair record.KeyPair) (tls.Certificate, error) {
+	return tls.X509KeyPair([]byte(pair.Cert), []byte(pair.Key))
+}
+
+func newKey() (crypto.Signer, string, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, "", err
+	}
+	text, err := encodeKey(key)
+	return key, text, err
+}
+
+func encodeKey(key crypto.PrivateKey) (string, error) {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	return encodePEM("PRIVATE KEY", der), err
+}
+
+func publicKey(private string) (string, error) {
+	block, _ := pem.Decode([]byte(private))
+	if block == nil {
+		return "", errors.New("no service-account key")
+	}
+	key, err := x509.ParsePKCS8PrivateKey(block.Bytes)
+	if err != nil {
+		return "", err
+	}
+	der, err := x509.MarshalPKIXPublicKey(key.(crypto.Signer).Public())
+	return encodePEM("PUBLIC KEY", der), err
+}
+
+func encodePEM(kind string, der []byte) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+}

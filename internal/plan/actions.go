@@ -1,0 +1,168 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"slipway/internal/artifact"
+	"slipway/internal/desired"
+	"slipway/internal/record"
+	"slipway/internal/topology"
+)
+
+// An Action is what an operation does. Its String reads as a line of progress.
+type Action interface{ fmt.Stringer }
+
+// Join does nothing: it stands for the operations that it waits for.
+type Join struct{}
+
+// StoreRecord writes the record, and with it a new cluster's keys.
+type StoreRecord struct{ Record *record.Record }
+
+// RecordEtcd notes etcd's members in the record.
+type RecordEtcd struct{}
+
+// RecordSpec notes the spec as applied.
+type RecordSpec struct{}
+
+// InstallPackages installs from the host's distribution.
+type InstallPackages struct{ Packages []desired.Package }
+
+// Put sends files and programs in one stream, and moves them into place.
+type Put struct {
+	// Stamp marks the host as the cluster's first.
+	Stamp    bool
+	Files    []desired.File
+	Programs []Program
+	// Stale are the units that must restart for what lands.
+	Stale []string
+}
+
+// A Program is one file of an artifact, and its place on a host.
+type Program struct {
+	Ref artifact.Ref
+	record.SoftwareFile
+	Path string
+}
+
+// ImportImages loads image archives that are on the host into containerd.
+type ImportImages struct{ Archives []string }
+
+// RunUnits brings one tier's units up, and waits until they are healthy.
+type RunUnits struct {
+	Tier  desired.Tier
+	Units []UnitStep
+	// Put holds the files that were held back until this host's turn.
+	Put Put
+	// Generation are the files to keep as the tier's last good ones.
+	Generation []string
+	// Peers must be healthy, at least Quorum of them, before a healthy unit here is restarted.
+	Peers  []*topology.Host
+	Quorum int
+	// Founders is etcd's first member list, for a cluster that has not formed.
+	Founders []*topology.Host
+}
+
+// A UnitStep is what happens to one unit.
+type UnitStep struct {
+	desired.Unit
+	Verb Verb
+	// Was is the hash with which it was last healthy.
+	Was string
+	// Stale is set when its inputs differ from those: if systemd was just starting it, it read the old ones.
+	Stale bool
+}
+
+// JoinEtcd adds the host as a learner, starts it and promotes it. Each step is skipped if done before.
+type JoinEtcd struct {
+	// Replaces is the ID of the member that the host was before it lost its data.
+	Replaces uint64
+	Run      RunUnits
+}
+
+// LeaveEtcd removes a member by its ID.
+type LeaveEtcd struct{ ID uint64 }
+
+// ApplyNode creates or updates a Node.
+type ApplyNode struct{ Node *desired.Node }
+
+// ApplyObjects applies objects server-side.
+type ApplyObjects struct {
+	Group   string
+	Objects []desired.Object
+}
+
+// PruneObjects deletes objects that Slipway applied and no longer wants.
+type PruneObjects struct{ Objects []record.Object }
+
+// AwaitAPI waits for an API server that is ready.
+type AwaitAPI struct{}
+
+// AwaitNode waits until the host's Node is Ready.
+type AwaitNode struct{}
+
+// AwaitWorkloads waits until a group's Deployments have rolled out.
+type AwaitWorkloads struct {
+	Group   string
+	Objects []record.Object
+}
+
+// AwaitDNS waits until the DNS Service answers on the host.
+type AwaitDNS struct{}
+
+// Tidy removes what Slipway put on a host and no longer wants there.
+type Tidy struct{ Units, Files, Folders []string }
+
+// Drain cordons the host's Node and evicts its pods.
+type Drain struct{}
+
+// Retire takes a control-plane host out of the keepers of the record, and stops its API server.
+type Retire struct{}
+
+// Dispose destroys a provider's machine, or cleans one that no provider made.
+type Dispose struct{ Own bool }
+
+// Forget deletes the host's Node, and only then frees its pod range.
+type Forget struct{}
+
+func (Join) String() string             { return "" }
+func (StoreRecord) String() string      { return "store keys and record" }
+func (RecordEtcd) String() string       { return "record etcd's members" }
+func (RecordSpec) String() string       { return "record the spec" }
+func (InstallPackages) String() string  { return "install packages" }
+func (Put) String() string              { return "send files" }
+func (ImportImages) String() string     { return "import images" }
+func (JoinEtcd) String() string         { return "join etcd" }
+func (LeaveEtcd) String() string        { return "leave etcd" }
+func (a ApplyNode) String() string      { return "apply Node " + a.Node.Name }
+func (a ApplyObjects) String() string   { return "apply " + a.Group }
+func (PruneObjects) String() string     { return "prune objects" }
+func (AwaitAPI) String() string         { return "wait for the API" }
+func (AwaitNode) String() string        { return "wait until Ready" }
+func (a AwaitWorkloads) String() string { return "wait for " + a.Group }
+func (AwaitDNS) String() string         { return "check DNS" }
+func (Tidy) String() string             { return "remove what is no longer used" }
+func (Drain) String() string            { return "drain" }
+func (Retire) String() string           { return "leave the control plane" }
+func (Forget) String() string           { return "forget" }
+
+func (a Dispose) String() string {
+	if a.Own {
+		return "clean"
+	}
+	return "destroy"
+}
+
+func (a RunUnits) String() string {
+	var text strings.Builder
+	for i, u := range a.Units {
+		if i > 0 {
+			text.WriteString(", ")
+		}
+		if i == 0 || a.Units[i-1].Verb != u.Verb {
+			text.WriteString(string(u.Verb) + " ")
+		}
+		text.WriteString(u.Name)
+	}
+	return text.String()
+}

@@ -1,0 +1,42 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"slipway/internal/spec"
+)
+
+// leavers removes the hosts that the spec no longer has, one at a time, and only when all
+// that stay or arrive are well. It returns the operation after which the hosts have settled.
+func (p *planner) leavers(stored, api *Op) *Op {
+	if len(p.Leaving) == 0 {
+		return p.ended(p.Ops...)
+	}
+	before := slices.Clone(p.Ops)
+	last := p.all(append(before, stored, api)...)
+	for _, h := range p.Leaving {
+		step := func(action Action, change Change) {
+			last = p.add(&Op{Host: h, Action: action, Effect: Disrupts, Changes: []Change{change}}, last)
+		}
+		if h.IsNode() {
+			step(Drain{}, Change{Verb: Delete, What: "the pods on Node " + h.Node, Why: "evicted within their disruption budgets"})
+		}
+		if h.Is(spec.ControlPlane) && h.Facts != nil {
+			step(Retire{}, Change{Verb: Delete, What: "its API server"})
+		}
+		if h.Facts != nil {
+			last = p.leaveEtcd(h, last)
+		}
+		switch {
+		case h.Login == nil:
+			step(Dispose{}, Change{Verb: Delete, What: "the machine, with all data on it"})
+		case h.Facts != nil:
+			step(Dispose{Own: true}, Change{Verb: Delete, What: "all that Slipway put there"})
+		default:
+			p.Notes = append(p.Notes, fmt.Sprintf("%s does not answer and will not be cleaned: wipe it before it is used again, since it holds this cluster's credentials", h.Name))
+		}
+		step(Forget{}, Change{Verb: Delete, What: "its Node and its entry in the record"})
+	}
+	return p.ended(last)
+}

@@ -1,0 +1,108 @@
+// Package plan subtracts facts from desired state, and orders what is left. It opens no connection.
+package plan
+
+import (
+	"slices"
+
+	"slipway/internal/topology"
+)
+
+// A Plan is a graph of operations. Each one comes after all that it waits for.
+type Plan struct {
+	Ops []*Op
+	// Partial is set when the plan only revives etcd: the rest can be planned once that answers.
+	Partial bool
+	Notes   []string
+}
+
+// An Op is one operation with its preconditions.
+type Op struct {
+	// Host is nil for an operation on the cluster as a whole.
+	Host    *topology.Host
+	Action  Action
+	Changes []Change
+	Effect  Effect
+	// Needs must have succeeded before it starts; After need only have ended.
+	Needs, After []*Op
+}
+
+// Effect is how much an operation matters to someone who reviews the plan.
+type Effect int
+
+// The effects.
+const (
+	// Checks waits or keeps books, and is no difference.
+	Checks Effect = iota
+	// Adds changes something without a break in service.
+	Adds
+	// Disrupts restarts something that serves, or deletes something. It needs the operator's consent.
+	Disrupts
+)
+
+// A Change is one difference, in words that are safe to show.
+type Change struct {
+	Verb Verb   `json:"verb"`
+	What string `json:"what"`
+	Why  string `json:"why,omitempty"`
+	Diff string `json:"diff,omitempty"`
+}
+
+// Verb says what happens to a thing.
+type Verb string
+
+// The verbs.
+const (
+	Create  Verb = "create"
+	Update  Verb = "update"
+	Delete  Verb = "delete"
+	Start   Verb = "start"
+	Restart Verb = "restart"
+	Reload  Verb = "reload"
+	Enable  Verb = "enable"
+)
+
+// Subject is the host's name, or "cluster".
+func (op *Op) Subject() string {
+	if op.Host == nil {
+		return "cluster"
+	}
+	return op.Host.Name
+}
+
+// Empty reports whether the cluster is as the spec says.
+func (p *Plan) Empty() bool {
+	return !slices.ContainsFunc(p.Ops, func(op *Op) bool { return op.Effect != Checks })
+}
+
+// Disrupts reports whether the plan needs consent.
+func (p *Plan) Disrupts() bool {
+	return slices.ContainsFunc(p.Ops, func(op *Op) bool { return op.Effect == Disrupts })
+}
+
+// add appends an operation. A nil precondition is one that had nothing to do.
+func (p *Plan) add(op *Op, needs ...*Op) *Op {
+	op.Needs, op.After = present(append(op.Needs, needs...)), present(op.After)
+	p.Ops = append(p.Ops, op)
+	return op
+}
+
+// all returns one operation that succeeds when all of these have, so that n operations
+// wait for m others through n+m edges.
+func (p *Plan) all(ops ...*Op) *Op {
+	if ops = present(ops); len(ops) == 0 {
+		return nil
+	}
+	return p.add(&Op{Action: Join{}}, ops...)
+}
+
+// ended returns one operation that succeeds when all of these have ended, well or badly.
+func (p *Plan) ended(ops ...*Op) *Op {
+	if ops = present(ops); len(ops) == 0 {
+		return nil
+	}
+	return p.add(&Op{Action: Join{}, After: ops})
+}
+
+func present(ops []*Op) []*Op {
+	return slices.DeleteFunc(slices.Clone(ops), func(op *Op) bool { return op == nil })
+}

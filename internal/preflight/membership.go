@@ -1,0 +1,62 @@
+package preflight
+
+import (
+	"fmt"
+	"strings"
+
+	"slipway/internal/layout"
+	"slipway/internal/record"
+)
+
+// checkMembership refuses a host that is not empty and not this cluster's.
+func (c *checker) checkMembership(inDoubt bool) {
+	for _, m := range c.Machines {
+		if m.Facts == nil || m.Leaving {
+			continue
+		}
+		name, uid := m.Facts.Cluster()
+		switch {
+		case uid == "" && !m.Facts.RecordDamaged:
+		case c.Record == nil && m.Facts.RecordDamaged:
+			c.fail("%s: %s is damaged, and no other host has a copy: put a copy back, or run `slipway down` and start again", m.Name, layout.Record)
+		case c.Record == nil && name == c.Spec.Name && inDoubt:
+		case c.Record == nil && name == c.Spec.Name:
+			c.fail("%s: it belongs to cluster %s, but no control-plane host in the spec has that cluster's record: list the hosts that do, or run `slipway down` and start again", m.Name, name)
+		case uid != "" && (c.Record == nil || uid != c.Record.UID):
+			c.fail("%s: it belongs to another cluster (%s, UID %s): remove it from that one first", m.Name, name, uid)
+		case m.Facts.Stamp != nil && m.Facts.Stamp.Host != m.Name:
+			c.fail("%s: the cluster knows this machine as %s: list it under that name, with `address` if need be", m.Name, m.Facts.Stamp.Host)
+		}
+	}
+}
+
+// checkFixed refuses a change to what a cluster is built on.
+func (c *checker) checkFixed() {
+	if c.Record == nil {
+		return
+	}
+	was, now := c.Record.Network, record.NetworkOf(c.Spec.Kubernetes)
+	for _, key := range []struct {
+		name     string
+		was, now any
+	}{
+		{"kubernetes.podCIDR", was.PodCIDR, now.PodCIDR},
+		{"kubernetes.nodePrefix", was.NodePrefix, now.NodePrefix},
+		{"kubernetes.serviceCIDR", was.ServiceCIDR, now.ServiceCIDR},
+		{"kubernetes.dnsDomain", was.DNSDomain, now.DNSDomain},
+		{"api.port", c.Record.APIPort, c.Spec.API.Port},
+	} {
+		if key.was != key.now {
+			c.fail("%s is %v in this cluster and cannot become %v: change it back, or make a new cluster", key.name, key.was, key.now)
+		}
+	}
+	from, to := minor(c.Record.Kubernetes), minor(c.Spec.Kubernetes.Version)
+	if to < from || to > from+1 {
+		c.fail("kubernetes.version is %s in this cluster and cannot become %s: Kubernetes moves only forward, one minor version at a time", c.Record.Kubernetes, c.Spec.Kubernetes.Version)
+	}
+}
+
+func minor(version string) (n int) {
+	_, _ = fmt.Sscanf(strings.TrimPrefix(version, "v"), "1.%d", &n) // the spec has checked its form
+	return n
+}

@@ -1,0 +1,38 @@
+package provider
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// An Assignment says what becomes of a fleet under the pools' counts.
+type Assignment struct {
+	Keep, Remove []Machine
+	Create       []Wanted
+}
+
+// Assign keeps the machines that exist, as far as the counts allow. A pool that shrinks loses its highest numbers.
+func Assign(have []Machine, counts map[string]int, name func(pool string, taken func(string) bool) string) Assignment {
+	var a Assignment
+	taken, kept := map[string]bool{}, map[string]int{}
+	for _, m := range slices.SortedFunc(slices.Values(have), func(a, b Machine) int {
+		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+	}) {
+		taken[m.Name] = true
+		if kept[m.Pool] < counts[m.Pool] {
+			kept[m.Pool]++
+			a.Keep = append(a.Keep, m)
+		} else {
+			a.Remove = append(a.Remove, m)
+		}
+	}
+	for _, pool := range slices.Sorted(maps.Keys(counts)) {
+		for range counts[pool] - kept[pool] {
+			fresh := name(pool, func(name string) bool { return taken[name] })
+			taken[fresh] = true
+			a.Create = append(a.Create, Wanted{Name: fresh, Pool: pool})
+		}
+	}
+	return a
+}

@@ -1,0 +1,22 @@
+# Takes, renews or drops this host's share of the lock. Times are the host's uptime, which no one can set.
+set -e
+mkdir -p "${lease%/*}"
+exec 9>"$lease.flock"
+flock 9
+read -r now _ </proc/uptime
+now=${now%.*}
+their_id='' their_origin='' ends=0 holder=''
+[ ! -s "$lease" ] || read -r their_id their_origin ends holder <"$lease"
+
+if [ "$verb" = release ]; then
+	[ "$their_id" != "$id" ] || rm -f "$lease"
+	exit
+fi
+if [ "$their_id" != "$id" ] && [ "$ends" -gt "$now" ]; then
+	if [ "$verb" = renew ] || [ "$their_origin" != "$origin" ]; then
+		printf '%s %s' "$((ends - now))" "$holder"
+		exit
+	fi
+fi
+printf '%s %s %s %s\n' "$id" "$origin" "$((now + ttl + 1))" "$me" >"$lease.new"
+mv "$lease.new" "$lease"

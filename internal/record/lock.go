@@ -1,0 +1,230 @@
+package record
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"slipway/internal/layout"
+	"slipway/internal/remote"
+)
+
+// LeaseTime is how long the lock outlives a holder that died.
+const LeaseTime = 30 * time.Second
+
+//go:embed lease.sh
+var leaseScript string
+
+// ErrLockLost ends a run whose lease has lapsed.
+var ErrLockLost = errors.New("this run no longer holds the cluster's lock: it was paused, or most control-plane hosts stopped answering; run it again")
+
+// A Holder is who has the lock.
+type Holder struct {
+	Who   string    `json:"who"`
+	PID   int       `json:"pid"`
+	Since time.Time `json:"since"`
+	// Origin identifies a state folder that the holder has to itself. A lease with
+	// the same origin was left by a dead run, and is taken over at once.
+	Origin string `json:"-"`
+}
+
+func (h Holder) String() string {
+	return fmt.Sprintf("%s (pid %d) since %s", h.Who, h.PID, h.Since.UTC().Format(time.DateTime+" MST"))
+}
+
+// A HeldError says that someone else has the lock.
+type HeldError struct {
+	Holder Holder
+	// Lapses is how long the lease runs if its holder is dead; zero if the holder surely lives.
+	Lapses time.Duration
+}
+
+func (e *HeldError) Error() string {
+	text := fmt.Sprintf("the cluster's lock is held by %s; wait for that run to end", e.Holder)
+	if e.Lapses > 0 {
+		text += fmt.Sprintf(" (if it has died, the lock lapses in %s)", e.Lapses)
+	}
+	return text
+}
+
+// A Lock is a lease on a majority of the control-plane hosts.
+type Lock struct {
+	id     string
+	holder Holder
+	lease  time.Duration
+	lost   func(error)
+	stop   context.CancelFunc
+
+	mu      sync.Mutex
+	hosts   map[string]Runner
+	ends    map[string]time.Time
+	keepers []string
+}
+
+// NewLock returns a lock that holds nothing yet. lost is called if it lapses after Require.
+func NewLock(ctx context.Context, holder Holder, lease time.Duration, lost func(error)) *Lock {
+	ctx, stop := context.WithCancel(ctx)
+	l := &Lock{id: rand.Text(), holder: holder, lease: lease, lost: lost, stop: stop,
+		hosts: map[string]Runner{}, ends: map[string]time.Time{}}
+	go l.keep(ctx)
+	return l
+}
+
+// Take leases each of the hosts that it has not leased yet. A live holder on any of them is a HeldError.
+func (l *Lock) Take(ctx context.Context, hosts map[string]Runner) error {
+	l.mu.Lock()
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(hosts)), func(name string) bool { return l.hosts[name] != nil })
+	maps.Copy(l.hosts, hosts)
+	l.mu.Unlock()
+	// Asking one host first gives two simultaneous runs a winner.
+	first := min(1, len(names))
+	for _, batch := range [][]string{names[:first], names[first:]} {
+		for _, err := range each(batch, func(name string) error { return l.ask(ctx, name, "take") }) {
+			if _, gone := errors.AsType[*remote.UnreachableError](err); !gone {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Require makes the lock depend on a majority of these hosts from now on.
+func (l *Lock) Require(keepers []string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	missing := map[string]error{}
+	for _, name := range keepers {
+		if !l.ends[name].After(time.Now()) {
+			missing[name] = fmt.Errorf("%s does not answer", name)
+		}
+	}
+	if err := majority(keepers, missing); err != nil {
+		return fmt.Errorf("cannot lock the cluster: %w", err)
+	}
+	l.keepers = keepers
+	return nil
+}
+
+// Ends returns when the lease on a majority runs out, unless it is renewed.
+func (l *Lock) Ends() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.keepers) == 0 {
+		return time.Time{}
+	}
+	ends := make([]time.Time, len(l.keepers))
+	for i, name := range l.keepers {
+		ends[i] = l.ends[name]
+	}
+	slices.SortFunc(ends, func(a, b time.Time) int { return b.Compare(a) })
+	return ends[len(ends)/2]
+}
+
+// Held returns ErrLockLost once the lease has run out.
+func (l *Lock) Held() error {
+	if lapsed(l.Ends()) {
+		return ErrLockLost
+	}
+	return nil
+}
+
+// Drop stops leasing a host that has left the keepers, who are now these.
+func (l *Lock) Drop(name string, keepers []string) error {
+	if err := l.Require(keepers); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.hosts, name)
+	return nil
+}
+
+// Release gives the lock up. A host that does not answer lets it lapse.
+func (l *Lock) Release(ctx context.Context) {
+	l.stop()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	each(l.leased(), func(name string) error { return l.ask(ctx, name, "release") })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	clear(l.hosts)
+	clear(l.ends)
+}
+
+func (l *Lock) leased() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Keys(l.hosts))
+}
+
+func (l *Lock) keep(ctx context.Context) {
+	tick := time.NewTicker(l.lease / 6)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		// Once lapsed, never renewed: another run may have come and gone.
+		if ends := l.Ends(); !ends.IsZero() && lapsed(ends) {
+			l.lost(ErrLockLost)
+			return
+		}
+		for _, name := range l.leased() {
+			go func() {
+				ctx, cancel := context.WithTimeout(ctx, l.lease/2)
+				defer cancel()
+				_ = l.ask(ctx, name, "renew") // a failure shows as a lease that runs out
+			}()
+		}
+	}
+}
+
+// lapsed asks the wall clock too, since the monotonic one stops while a laptop sleeps.
+func lapsed(ends time.Time) bool {
+	now := time.Now()
+	return now.After(ends) || now.Round(0).After(ends)
+}
+
+func (l *Lock) ask(ctx context.Context, name, verb string) error {
+	me, err := json.Marshal(l.holder)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	host := l.hosts[name]
+	l.mu.Unlock()
+	if host == nil {
+		return nil
+	}
+	asked := time.Now()
+	out, err := host.Run(ctx, fmt.Sprintf("verb=%s lease=%s id=%s origin=%s ttl=%d me=%s\n%s",
+		verb, layout.Lease, l.id, remote.Quote(l.holder.Origin), int(l.lease.Seconds()), remote.Quote(string(me)), leaseScript), nil)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(out) == 0 {
+		l.ends[name] = asked.Add(l.lease)
+		return nil
+	}
+	l.ends[name] = asked
+	left, holder, _ := strings.Cut(string(out), " ")
+	seconds, _ := strconv.Atoi(left)
+	held := &HeldError{Lapses: time.Duration(seconds) * time.Second}
+	if err := json.Unmarshal([]byte(holder), &held.Holder); err != nil {
+		held.Holder.Who = "an unknown run"
+	}
+	return held
+}

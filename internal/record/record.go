@@ -1,0 +1,258 @@
+// Package record is what a cluster remembers of itself, and the lock that gives it one writer.
+package record
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"slipway/internal/artifact"
+	"slipway/internal/spec"
+)
+
+// Format is the version of the record and the stamp that this Slipway writes.
+const Format = 1
+
+// A Record holds what no spec can tell. Every control-plane host keeps a copy.
+type Record struct {
+	Format int `json:"format"`
+	// Serial grows with every write; Written breaks a tie with a write that reached only a minority.
+	Serial  int64     `json:"serial"`
+	Written time.Time `json:"written"`
+
+	UID        string      `json:"uid"`
+	Name       string      `json:"name"`
+	Source     spec.Source `json:"source"`
+	Kubernetes string      `json:"kubernetes"`
+	Network    Network     `json:"network"`
+	// Endpoint is the API's outside name or address, without a port.
+	Endpoint string `json:"endpoint"`
+	APIPort  int    `json:"apiPort"`
+
+	Hosts    map[string]Host `json:"hosts"`
+	Etcd     Etcd            `json:"etcd"`
+	Keys     Keys            `json:"keys"`
+	Software []Software      `json:"software"`
+	// Objects are the Kubernetes objects that Slipway applied, and so may prune.
+	Objects []Object `json:"objects"`
+	// Spec is the merged YAML of the last run that changed something. Its secrets are references.
+	Spec string `json:"spec,omitempty"`
+}
+
+// Network is the part of the spec that cannot change once pods and Services have addresses.
+type Network struct {
+	PodCIDR     netip.Prefix `json:"podCIDR"`
+	NodePrefix  int          `json:"nodePrefix"`
+	ServiceCIDR netip.Prefix `json:"serviceCIDR"`
+	DNSDomain   string       `json:"dnsDomain"`
+}
+
+// A Host is what is needed of a host while it does not answer, or after it has left the spec.
+type Host struct {
+	Pool     string       `json:"pool"`
+	Roles    []spec.Role  `json:"roles"`
+	NodeName string       `json:"nodeName"`
+	Internal netip.Addr   `json:"internal"`
+	Public   string       `json:"public"`
+	PodCIDR  netip.Prefix `json:"podCIDR,omitzero"`
+	// Retired marks a host on its way out, which no longer keeps the record or counts for the lock.
+	Retired bool `json:"retired,omitempty"`
+	// Login is how the last writer reached a host that no provider made.
+	Login *Login `json:"login,omitempty"`
+}
+
+// Login holds no secret.
+type Login struct {
+	Address string `json:"address"`
+	Port    int    `json:"port,omitempty"`
+	User    string `json:"user,omitempty"`
+	KeyFile string `json:"keyFile,omitempty"`
+	Bastion string `json:"bastion,omitempty"`
+}
+
+// Etcd is the history of the etcd cluster.
+type Etcd struct {
+	// Founders are the hosts of the first member list.
+	Founders []string `json:"founders"`
+	// Members has each host's member ID. It is empty until the cluster has formed.
+	Members map[string]uint64 `json:"members,omitempty"`
+}
+
+// Formed reports whether etcd has ever had a quorum, and so may hold data.
+func (e Etcd) Formed() bool { return len(e.Members) > 0 }
+
+// Keys are the secrets from which all others are issued.
+type Keys struct {
+	CA             KeyPair `json:"ca"`
+	EtcdCA         KeyPair `json:"etcdCA"`
+	FrontProxyCA   KeyPair `json:"frontProxyCA"`
+	ServiceAccount string  `json:"serviceAccount"`
+	// Encryption are the keys for Secrets at rest. The first one writes.
+	Encryption []EncryptionKey `json:"encryption"`
+}
+
+// A KeyPair is a certificate and its key, in PEM.
+type KeyPair struct {
+	Cert string `json:"cert"`
+	Key  string `json:"key"`
+}
+
+// An EncryptionKey is a secretbox key.
+type EncryptionKey struct {
+	Name   string `json:"name"`
+	Secret []byte `json:"secret"`
+}
+
+// An Object identifies a Kubernetes object.
+type Object struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+}
+
+func (o Object) String() string {
+	if o.Namespace == "" {
+		return o.Kind + " " + o.Name
+	}
+	return o.Kind + " " + o.Namespace + "/" + o.Name
+}
+
+// Software is one installed artifact. With it, a plan needs no cache.
+type Software struct {
+	Component string         `json:"component"`
+	Version   string         `json:"version"`
+	Arch      string         `json:"arch"`
+	ID        string         `json:"id"`
+	Image     string         `json:"image,omitempty"`
+	Files     []SoftwareFile `json:"files"`
+}
+
+// A SoftwareFile is one file of an artifact.
+type SoftwareFile struct {
+	Name   string `json:"name"`
+	SHA256 string `json:"sha256"`
+	Size   int64  `json:"size"`
+}
+
+// SoftwareOf describes an artifact from the cache.
+func SoftwareOf(a artifact.Artifact) Software {
+	s := Software{Component: a.Component, Version: a.Version, Arch: a.Arch, ID: a.ID, Image: a.Image}
+	for _, f := range a.Files {
+		s.Files = append(s.Files, SoftwareFile{Name: f.Name, SHA256: f.SHA256, Size: f.Size})
+	}
+	return s
+}
+
+// Ref is the artifact's name in the cache.
+func (s Software) Ref() artifact.Ref { return artifact.Ref{Component: s.Component, Arch: s.Arch} }
+
+// Parse reads a stored record.
+func Parse(data []byte) (*Record, error) {
+	r := new(Record)
+	return r, decode("record", data, r)
+}
+
+// decode checks the format first, since a newer one may not fit these types.
+func decode(what string, data []byte, into any) error {
+	var head struct {
+		Format int `json:"format"`
+	}
+	if err := json.Unmarshal(data, &head); err != nil || head.Format < 1 {
+		return &DamagedError{What: what}
+	}
+	if head.Format > Format {
+		return fmt.Errorf("its %s has format %d and this Slipway reads up to %d: use a newer Slipway", what, head.Format, Format)
+	}
+	if json.Unmarshal(data, into) != nil {
+		return &DamagedError{What: what}
+	}
+	return nil
+}
+
+// A DamagedError is a stored file that cannot be read. It quotes nothing, since the file holds keys.
+type DamagedError struct{ What string }
+
+func (e *DamagedError) Error() string { return "its " + e.What + " is damaged" }
+
+// Keepers returns the hosts that should hold the record, sorted.
+func (r *Record) Keepers() []string {
+	var names []string
+	for name, h := range r.Hosts {
+		if slices.Contains(h.Roles, spec.ControlPlane) && !h.Retired {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// NewerThan orders two copies of one cluster's record. Any copy is newer than none.
+func (r *Record) NewerThan(other *Record) bool {
+	if other == nil || r.Serial != other.Serial {
+		return other == nil || r.Serial > other.Serial
+	}
+	return r.Written.After(other.Written)
+}
+
+// Clone returns a copy whose maps and lists can be changed.
+func (r *Record) Clone() *Record {
+	c := *r
+	c.Hosts = maps.Clone(r.Hosts)
+	c.Etcd.Members = maps.Clone(r.Etcd.Members)
+	c.Software = slices.Clone(r.Software)
+	c.Objects = slices.Clone(r.Objects)
+	return &c
+}
+
+// SameAs reports whether two records say the same of the cluster. It ignores what may
+// differ between two operators of one cluster: the spec's text and their logins.
+func (r *Record) SameAs(other *Record) bool {
+	return other != nil && bytes.Equal(r.essence(), other.essence())
+}
+
+func (r *Record) essence() []byte {
+	c := r.Clone()
+	c.Serial, c.Written, c.Spec = 0, time.Time{}, ""
+	for name, h := range c.Hosts {
+		if h.Login != nil {
+			h.Login = &Login{Address: h.Login.Address}
+			c.Hosts[name] = h
+		}
+	}
+	return encode(c)
+}
+
+// encode cannot fail: these types hold only text and numbers.
+func encode(v any) []byte {
+	data, _ := json.MarshalIndent(v, "", " ")
+	return append(data, '\n')
+}
+
+// A Stamp marks a host as one cluster's.
+type Stamp struct {
+	Format  int    `json:"format"`
+	UID     string `json:"uid"`
+	Cluster string `json:"cluster"`
+	Host    string `json:"host"`
+}
+
+// ParseStamp reads a stored stamp.
+func ParseStamp(data []byte) (*Stamp, error) {
+	s := new(Stamp)
+	return s, decode("stamp", data, s)
+}
+
+// Stamp returns the stamp of one of the cluster's hosts, as it is stored.
+func (r *Record) Stamp(host string) []byte {
+	return encode(Stamp{Format: Format, UID: r.UID, Cluster: r.Name, Host: host})
+}
+
+// NetworkOf returns the fixed part of a spec.
+func NetworkOf(k spec.Kubernetes) Network {
+	return Network{PodCIDR: k.PodCIDR, NodePrefix: k.NodePrefix, ServiceCIDR: k.ServiceCIDR, DNSDomain: k.DNSDomain}
+}

@@ -1,0 +1,116 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"slipway/internal/layout"
+	"slipway/internal/remote"
+)
+
+// A Runner runs a shell script as root on one host.
+type Runner interface {
+	Run(ctx context.Context, script string, stdin io.Reader) ([]byte, error)
+}
+
+// A Store writes the record to the hosts that keep it.
+type Store struct {
+	hosts func(name string) (Runner, bool)
+
+	mu      sync.Mutex
+	current *Record
+}
+
+// NewStore starts from the newest record, or nil. hosts gives those that answer.
+func NewStore(current *Record, hosts func(name string) (Runner, bool)) *Store {
+	return &Store{current: current, hosts: hosts}
+}
+
+// Current returns the last record stored.
+func (s *Store) Current() *Record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current
+}
+
+// Update stores an edited copy of the record. It counts once a majority of the keepers
+// have it, both as they were and as they will be.
+func (s *Store) Update(ctx context.Context, edit func(*Record)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.current
+	if before == nil {
+		before = new(Record)
+	}
+	next := before.Clone()
+	edit(next)
+	next.Format, next.Serial, next.Written = Format, before.Serial+1, time.Now().UTC()
+
+	script := WriteScript(layout.Record, encode(next))
+	failed := each(next.Keepers(), func(name string) error {
+		host, ok := s.hosts(name)
+		if !ok {
+			return fmt.Errorf("%s does not answer", name)
+		}
+		_, err := host.Run(ctx, script, nil)
+		return err
+	})
+	// A keeper that retires may be dead, and has no say.
+	stayers := slices.DeleteFunc(before.Keepers(), func(name string) bool { return !slices.Contains(next.Keepers(), name) })
+	for _, keepers := range [][]string{stayers, next.Keepers()} {
+		if err := majority(keepers, failed); err != nil {
+			return fmt.Errorf("the record was not stored: %w", err)
+		}
+	}
+	s.current = next
+	return nil
+}
+
+// WriteScript returns a script that replaces one of Slipway's own files durably, readable by root alone.
+func WriteScript(path string, content []byte) string {
+	return fmt.Sprintf(`set -e
+(umask 077; mkdir -p %[1]s; printf %%s %[3]s >%[2]s.new)
+sync %[2]s.new
+mv %[2]s.new %[2]s
+sync %[1]s
+`, layout.StateDir, path, remote.Quote(string(content)))
+}
+
+// each runs work for all names at once, and returns the failures.
+func each(names []string, work func(name string) error) map[string]error {
+	var (
+		mu     sync.Mutex
+		wg     sync.WaitGroup
+		failed = map[string]error{}
+	)
+	for _, name := range names {
+		wg.Go(func() {
+			if err := work(name); err != nil {
+				mu.Lock()
+				defer mu.Unlock()
+				failed[name] = err
+			}
+		})
+	}
+	wg.Wait()
+	return failed
+}
+
+func majority(keepers []string, failed map[string]error) error {
+	var errs []error
+	for _, name := range keepers {
+		if err := failed[name]; err != nil {
+			errs = append(errs, err)
+		}
+	}
+	if len(errs) == 0 || len(keepers)-len(errs) > len(keepers)/2 {
+		return nil
+	}
+	return fmt.Errorf("that takes %d of the control-plane hosts (%s):\n%w", len(keepers)/2+1, strings.Join(keepers, ", "), errors.Join(errs...))
+}

@@ -1,0 +1,43 @@
+package render
+
+import (
+	"slipway/internal/desired"
+	"slipway/internal/facts"
+	"slipway/internal/layout"
+	"slipway/internal/release"
+)
+
+const registryDir = "/etc/containerd/certs.d"
+
+func containerd(h *host) {
+	u := h.unit("containerd", desired.Runtime, "containerd container runtime")
+	u.Type, u.After = "notify", []string{"slipway-kernel"}
+	// Pods outlive a restart of containerd.
+	u.Service = append(u.Service, "Delegate=yes", "KillMode=process", "TasksMax=infinity")
+	u.protect()
+	// A running pod's shim finds runc by this path long after its own version is gone.
+	u.env("PATH", layout.BinDir+":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+	for _, f := range h.software(release.Runc).Files {
+		h.link(release.Runc, f.Name)
+	}
+	h.link(release.Containerd, "containerd-shim-runc-v2")
+	h.link(release.Containerd, "ctr")
+
+	config := h.template("containerd.toml", struct {
+		*facts.Host
+		Pause, CNIDir, RegistryDir string
+		SystemdCgroup              bool
+	}{h.Facts, h.software(release.Pause).Image, desired.SoftwareDir(h.software(release.CNI)), registryDir, h.cgroupDriver() == "systemd"})
+	u.run(u.program(release.Containerd, "containerd"), flags{
+		"config":    u.reads(public("/etc/containerd/config.toml", config)),
+		"log-level": u.logLevel(),
+	}, h.Settings.Containerd.Flags)
+}
+
+// cgroupDriver is systemd wherever systemd owns the hierarchy, which under cgroup v1 in a container it does not.
+func (h *host) cgroupDriver() string {
+	if h.Facts.Container && !h.Facts.CgroupV2 {
+		return "cgroupfs"
+	}
+	return "systemd"
+}

@@ -1,0 +1,54 @@
+package render
+
+import (
+	"maps"
+
+	"slipway/internal/desired"
+	"slipway/internal/layout"
+	"slipway/internal/pki"
+	"slipway/internal/ports"
+	"slipway/internal/release"
+)
+
+func controllerManager(h *host) {
+	ca := h.c.ca.Cluster
+	u, ours := h.controller("controller-manager", "Kubernetes controller manager", ports.ControllerManager)
+	maps.Copy(ours, flags{
+		"cluster-name":                     h.c.Spec.Name,
+		"root-ca-file":                     u.trusts("ca", ca),
+		"cluster-signing-cert-file":        u.trusts("ca", ca),
+		"cluster-signing-key-file":         u.reads(secret(layout.PKIDir+"/ca.key", ca.Key)),
+		"service-account-private-key-file": u.reads(h.serviceAccountKey()),
+		"use-service-account-credentials":  "true",
+		"terminated-pod-gc-threshold":      "1000",
+		"flex-volume-plugin-dir":           volumePluginDir,
+		// Slipway gives out the pod ranges.
+		"allocate-node-cidrs": "false",
+	})
+	u.run(u.program(release.KubeControllerManager, u.Name), ours, h.Settings.ControllerManager.Flags)
+}
+
+func scheduler(h *host) {
+	u, ours := h.controller("scheduler", "Kubernetes scheduler", ports.Scheduler)
+	u.run(u.program(release.KubeScheduler, u.Name), ours, h.Settings.Scheduler.Flags)
+}
+
+// controller is what the two share. Each talks to its own host's API server, so it is never the newer of the two.
+func (h *host) controller(name, description string, port int) (*unit, flags) {
+	u := h.unit("kube-"+name, desired.Controllers, description)
+	u.After = []string{"kube-apiserver"}
+	u.Health = local("https", port, "/healthz")
+	kubeconfig := u.reads(h.kubeconfig(name, h.c.Spec.API.Port, pki.Request{User: "system:" + u.Name}))
+	cert, key := u.certificate(layout.PKIDir+"/"+name, h.c.ca.Cluster, pki.Request{User: u.Name, Names: []string{"localhost", "127.0.0.1"}})
+	return u, flags{
+		"kubeconfig":                kubeconfig,
+		"authentication-kubeconfig": kubeconfig,
+		"authorization-kubeconfig":  kubeconfig,
+		"bind-address":              "127.0.0.1",
+		"tls-cert-file":             cert,
+		"tls-private-key-file":      key,
+		"leader-elect":              "true",
+		"profiling":                 "false",
+		"v":                         u.verbosity(),
+	}
+}

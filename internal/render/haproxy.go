@@ -1,0 +1,33 @@
+package render
+
+import (
+	"slipway/internal/desired"
+	"slipway/internal/ports"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+// apiProxy is how a node reaches whichever API server is healthy.
+func apiProxy(h *host) {
+	u := h.unit("kube-api-proxy", desired.NodeAgents, "Load balancer on loopback for the Kubernetes API")
+	u.Health = local("https", ports.APIProxy, "/readyz")
+	u.protect()
+	u.haproxy(loopback(ports.APIProxy))
+}
+
+// haproxy finishes a unit that balances the API servers on one address.
+// Its files are under /etc/haproxy, where SELinux lets HAProxy read.
+func (u *unit) haproxy(bind string) {
+	h := u.h
+	h.needs("haproxy", "haproxy", "haproxy")
+	ca := public("/etc/haproxy/slipway-ca.crt", h.c.ca.Cluster.Cert)
+	ca.Why = "it is not the cluster's CA certificate"
+	config := u.reads(public("/etc/haproxy/"+u.Name+".cfg", h.template("haproxy.cfg", struct {
+		Bind, CA string
+		Port     int
+		Servers  []*topology.Host
+	}{bind, u.reads(ca), h.c.Spec.API.Port, h.c.With(spec.ControlPlane)})))
+	u.Type, u.Reloads = "notify", true
+	u.Service = append(u.Service, "ExecReload=haproxy -c -q -f "+config, "ExecReload=kill -USR2 $MAINPID", "KillMode=mixed", "SuccessExitStatus=143")
+	u.finish("haproxy -Ws -f " + config)
+}

@@ -1,0 +1,108 @@
+package render
+
+import (
+	"fmt"
+	"path"
+
+	"slipway/internal/artifact"
+	"slipway/internal/desired"
+	"slipway/internal/layout"
+	"slipway/internal/pki"
+	"slipway/internal/record"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+// host collects one host's desired state. Its methods keep their errors for the end,
+// so that a component reads as a description.
+type host struct {
+	*topology.Host
+	c    *cluster
+	out  desired.Host
+	seen map[string]bool
+	errs []error
+}
+
+func (h *host) check(err error) {
+	if err != nil {
+		h.errs = append(h.errs, err)
+	}
+}
+
+// needs asks for a program from the distribution, by its package's name in each family.
+func (h *host) needs(program, debian, rhel string) {
+	p := desired.Package{Program: program, Name: debian}
+	if h.Facts.OS.Family == spec.RHEL {
+		p.Name = rhel
+	}
+	if program == "haproxy" || program == "keepalived" {
+		p.Service = program
+	}
+	if !h.seen[program] {
+		h.seen[program] = true
+		h.out.Packages = append(h.out.Packages, p)
+	}
+}
+
+func (h *host) software(component string) record.Software {
+	s, ok := h.c.Software[artifact.Ref{Component: component, Arch: h.Facts.Arch}]
+	if !ok {
+		h.check(fmt.Errorf("there is no %s for %s", component, h.Facts.Arch))
+	}
+	return s
+}
+
+func (h *host) programPath(component, name string) string {
+	return path.Join(desired.SoftwareDir(h.software(component)), name)
+}
+
+// add returns the file's path. Several units may add the same file.
+func (h *host) add(f desired.File) string {
+	if !h.seen[f.Path] {
+		h.seen[f.Path] = true
+		h.out.Files = append(h.out.Files, f)
+	}
+	return f.Path
+}
+
+// link gives a program a path that outlives its version.
+func (h *host) link(component, name string) string {
+	return h.add(desired.File{Path: layout.BinDir + "/" + name, Link: h.programPath(component, name)})
+}
+
+func public(path, content string) desired.File {
+	return desired.File{Path: path, Content: []byte(content), Mode: 0o644}
+}
+
+func private(path, content string) desired.File {
+	return desired.File{Path: path, Content: []byte(content), Mode: 0o600}
+}
+
+func secret(path, content string) desired.File {
+	f := private(path, content)
+	f.Secret = true
+	return f
+}
+
+func (h *host) template(name string, data any) string {
+	text, err := h.c.templates.run(name, data)
+	h.check(err)
+	return text
+}
+
+// kubeconfig returns a kubeconfig for one of the host's own ports, keeping its credentials while they are good.
+func (h *host) kubeconfig(name string, port int, req pki.Request) desired.File {
+	ca, file := h.c.ca.Cluster, layout.KubernetesDir+"/"+name+".conf"
+	pair, why, err := ca.Ensure(pki.KubeconfigPair(h.Facts.Files[file].Content), req, h.c.Now)
+	h.check(err)
+	content, err := ca.Kubeconfig(req.User, pair, pki.Context{Name: h.c.Spec.Name, Host: "127.0.0.1", Port: port})
+	h.check(err)
+	f := secret(file, string(content))
+	f.Why = why
+	return f
+}
+
+// ownNames are what the host's servers answer to.
+func (h *host) ownNames() []string {
+	return []string{"localhost", "127.0.0.1", h.Node, h.Internal.String()}
+}

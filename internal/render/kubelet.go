@@ -1,0 +1,87 @@
+package render
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"slipway/internal/desired"
+	"slipway/internal/facts"
+	"slipway/internal/layout"
+	"slipway/internal/pki"
+	"slipway/internal/ports"
+	"slipway/internal/release"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+const (
+	roleLabel       = "node-role.kubernetes.io/"
+	volumePluginDir = layout.KubeletDir + "/volumeplugins"
+)
+
+func kubelet(h *host) {
+	h.needs("mount", "mount", "util-linux")
+	u := h.unit("kubelet", desired.NodeAgents, "Kubernetes node agent")
+	u.After = []string{"containerd", "kube-api-proxy"}
+	u.Health = local("http", ports.KubeletHealth, "/healthz")
+
+	user := "system:node:" + h.Node
+	cert, key := u.certificate(layout.KubeletDir+"/pki/kubelet", h.c.ca.Cluster, pki.Request{User: user, Names: []string{h.Node, h.Internal.String()}})
+	config := h.template("kubelet.yaml", struct {
+		*facts.Host
+		CA, Cert, Key, Driver, Domain, VolumePlugins string
+		DNS                                          netip.Addr
+		MaxPods                                      int
+	}{h.Facts, u.trusts("ca", h.c.ca.Cluster), cert, key, h.cgroupDriver(), h.c.Spec.Kubernetes.DNSDomain, volumePluginDir,
+		h.c.DNSServiceIP(), cmp.Or(h.Settings.Kubelet.MaxPods, 110)})
+
+	u.run(u.program(release.Kubelet, "kubelet"), flags{
+		"config": u.reads(private(layout.KubeletDir+"/config.yaml", config)),
+		// The kubelet trades these credentials for ones that it rotates itself, and comes
+		// back to them if those ever expire.
+		"kubeconfig":        u.reads(h.kubeconfig("kubelet", ports.APIProxy, pki.Request{User: user, Group: "system:nodes"})),
+		"hostname-override": h.Node,
+		"node-ip":           h.Internal.String(),
+		"v":                 u.verbosity(),
+	}, h.Settings.Kubelet.Flags)
+	h.out.Node = h.c.node(h.Host)
+}
+
+func (c *cluster) node(h *topology.Host) *desired.Node {
+	n := &desired.Node{Name: h.Node, PodCIDR: h.PodCIDR, Address: h.Internal, Annotations: h.Annotations,
+		Labels: map[string]string{"slipway/pool": h.Pool}, Cordoned: cordoned(h)}
+	for _, role := range h.Roles {
+		n.Labels[roleLabel+string(role)] = ""
+	}
+	maps.Copy(n.Labels, h.Labels)
+	taints := h.Taints
+	if c.reserved(h) {
+		taints = append([]spec.Taint{{Key: roleLabel + string(spec.ControlPlane), Effect: string(corev1.TaintEffectNoSchedule)}}, taints...)
+	}
+	// Lists merge as a union, so a host's taint follows its pool's and wins over it.
+	for _, t := range taints {
+		taint := corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)}
+		n.Taints = append(slices.DeleteFunc(n.Taints, func(earlier corev1.Taint) bool { return earlier.MatchTaint(&taint) }), taint)
+	}
+	return n
+}
+
+func cordoned(h *topology.Host) bool { return h.Schedulable != nil && !*h.Schedulable }
+
+// reserved reports whether a host is kept for the control plane: it is, unless asked or alone.
+func (c *cluster) reserved(h *topology.Host) bool {
+	asked := h.Is(spec.Worker, spec.Infra) || h.Schedulable != nil && *h.Schedulable
+	alone := len(c.With(spec.Worker))+len(c.With(spec.Infra)) == 0
+	return h.Is(spec.ControlPlane) && !asked && !alone
+}
+
+// takesWorkloads reports whether a pod without tolerations may run on a node.
+func (c *cluster) takesWorkloads(h *topology.Host) bool {
+	return !c.reserved(h) && !cordoned(h) && !slices.ContainsFunc(h.Taints, func(t spec.Taint) bool {
+		return t.Effect != string(corev1.TaintEffectPreferNoSchedule)
+	})
+}

@@ -1,0 +1,157 @@
+// Package render turns a topology into desired state. It opens no connection and reads no file.
+package render
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"slipway/internal/artifact"
+	"slipway/internal/desired"
+	"slipway/internal/pki"
+	"slipway/internal/record"
+	"slipway/internal/release"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+// Input is all that desired state follows from.
+type Input struct {
+	*topology.Cluster
+	Keys     record.Keys
+	Software map[artifact.Ref]record.Software
+	Secrets  spec.Secrets
+	Now      time.Time
+}
+
+// A component is one part of a host.
+type component struct {
+	on       func(*spec.Cluster, *spec.HostConfig) bool
+	software []string
+	render   func(*host)
+}
+
+func components() []component {
+	return []component{
+		{onNodes, nil, kernel},
+		{onNodes, []string{release.Containerd, release.Runc, release.CNI, release.Pause, release.CoreDNS}, containerd},
+		{onRole(spec.Etcd), []string{release.Etcd}, etcd},
+		{onRole(spec.ControlPlane), []string{release.KubeAPIServer}, apiServer},
+		{onRole(spec.ControlPlane), []string{release.KubeControllerManager}, controllerManager},
+		{onRole(spec.ControlPlane), []string{release.KubeScheduler}, scheduler},
+		{onRole(spec.ControlPlane), []string{release.Kubectl}, adminTools},
+		{onNodes, nil, apiProxy},
+		{onNodes, []string{release.Kubelet}, kubelet},
+		{onNodes, []string{release.KubeProxy}, kubeProxy},
+		{onNodes, []string{release.Flannel}, flannel},
+		{onNodes, []string{release.KubeRouter}, kubeRouter},
+	}
+}
+
+func onRole(role spec.Role) func(*spec.Cluster, *spec.HostConfig) bool {
+	return func(_ *spec.Cluster, h *spec.HostConfig) bool { return slices.Contains(h.Roles, role) }
+}
+
+func onNodes(_ *spec.Cluster, h *spec.HostConfig) bool {
+	return (&topology.Host{HostConfig: *h}).IsNode()
+}
+
+// Components returns the software that a host needs. It takes no facts, so that
+// downloads can begin before the machines exist.
+func Components(c *spec.Cluster, h *spec.HostConfig) []string {
+	var names []string
+	for _, part := range components() {
+		if part.on(c, h) {
+			names = append(names, part.software...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Needs returns the software of all hosts that answer, sorted.
+func Needs(c *topology.Cluster) []artifact.Ref {
+	refs := map[artifact.Ref]bool{}
+	for _, h := range c.Hosts {
+		if h.Facts != nil {
+			for _, name := range Components(&c.Spec.Cluster, &h.HostConfig) {
+				refs[artifact.Ref{Component: name, Arch: h.Facts.Arch}] = true
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Keys(refs), func(a, b artifact.Ref) int {
+		return cmp.Or(cmp.Compare(a.Component, b.Component), cmp.Compare(a.Arch, b.Arch))
+	})
+}
+
+// cluster is what the hosts' renderers share.
+type cluster struct {
+	Input
+	ca        *pki.Authorities
+	templates templates
+	nodes     []*topology.Host
+	// workloadNodes counts the nodes that ordinary pods may run on.
+	workloadNodes int
+}
+
+// Render returns what every host that answers should have, and the cluster's objects.
+// It keeps the certificates that hosts have where they are still good.
+func Render(in Input) (*desired.State, error) {
+	ca, err := pki.Load(in.Keys)
+	if err != nil {
+		return nil, err
+	}
+	c := &cluster{Input: in, ca: ca, nodes: in.Nodes()}
+	if c.templates, err = loadTemplates(); err != nil {
+		return nil, err
+	}
+	for _, h := range c.nodes {
+		if c.takesWorkloads(h) {
+			c.workloadNodes++
+		}
+	}
+
+	hosts := make([]*host, len(in.Hosts))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, h := range in.Hosts {
+		if h.Facts != nil {
+			hosts[i] = &host{Host: h, c: c, seen: map[string]bool{}}
+			group.Go(hosts[i].render)
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	state := &desired.State{Hosts: map[string]*desired.Host{}}
+	for _, h := range hosts {
+		if h != nil {
+			state.Hosts[h.Name] = &h.out
+		}
+	}
+	return state, c.objects(state)
+}
+
+func (h *host) render() error {
+	cfg := &h.c.Spec.Cluster
+	h.needs("tar", "tar", "tar")
+	for _, name := range Components(cfg, &h.HostConfig) {
+		h.out.Software = append(h.out.Software, h.software(name))
+	}
+	for _, part := range components() {
+		if part.on(cfg, &h.HostConfig) {
+			part.render(h)
+		}
+	}
+	h.out.Seal()
+	if err := errors.Join(h.errs...); err != nil {
+		return fmt.Errorf("%s: %w", h.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"slipway/internal/facts"
+	"slipway/internal/layout"
+	"slipway/internal/plan"
+	"slipway/internal/progress"
+	"slipway/internal/record"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+	"slipway/internal/wait"
+)
+
+// etcdJoin is the environment of a member's first start.
+func (r *Rollout) etcdJoin(state string, members []string) string {
+	return fmt.Sprintf("ETCD_INITIAL_CLUSTER_STATE=%s\nETCD_INITIAL_CLUSTER_TOKEN=%s\nETCD_INITIAL_CLUSTER=%s\n",
+		state, r.store.Current().UID, strings.Join(members, ","))
+}
+
+func (r *Rollout) etcdMembers(ctx context.Context) (members []facts.EtcdMember, err error) {
+	err = wait.For(ctx, peerLimit, func(ctx context.Context) (err error) {
+		members, err = r.Etcd.Members(ctx)
+		return err
+	})
+	return members, err
+}
+
+func memberAt(members []facts.EtcdMember, h *topology.Host) (facts.EtcdMember, bool) {
+	i := slices.IndexFunc(members, func(m facts.EtcdMember) bool { return m.PeerURL == h.PeerURL() })
+	if i < 0 {
+		return facts.EtcdMember{}, false
+	}
+	return members[i], true
+}
+
+func (r *Rollout) recordEtcd(ctx context.Context) error {
+	members, err := r.etcdMembers(ctx)
+	if err != nil {
+		return err
+	}
+	ids := map[string]uint64{}
+	for _, h := range slices.Concat(r.Topology.With(spec.Etcd), r.Topology.Leaving) {
+		if m, ok := memberAt(members, h); ok && !m.Learner {
+			ids[h.Name] = m.ID
+		}
+	}
+	return r.store.Update(ctx, func(next *record.Record) { next.Etcd.Members = ids })
+}
+
+func (r *Rollout) joinEtcd(ctx context.Context, h *topology.Host, a plan.JoinEtcd, task progress.Task) error {
+	if a.Replaces != 0 {
+		if err := r.Etcd.Remove(ctx, a.Replaces); err != nil {
+			return err
+		}
+	}
+	members, err := r.etcdMembers(ctx)
+	if err != nil {
+		return err
+	}
+	if _, listed := memberAt(members, h); !listed {
+		// Data from an earlier membership would keep the new member from starting. It is kept, not deleted.
+		aside := fmt.Sprintf("systemctl stop etcd || true\ncd %s 2>/dev/null || exit 0\n[ ! -e member ] || mv member .member-until-$(date -u +%%Y%%m%%dT%%H%%M%%SZ)", layout.EtcdData)
+		if err := r.sh(ctx, h, aside); err != nil {
+			return err
+		}
+	}
+	task.Update("adding a learner")
+	if members, err = r.Etcd.AddLearner(ctx, h.PeerURL()); err != nil {
+		return err
+	}
+	if err := r.put(ctx, h, a.Run.Put, task); err != nil {
+		return err
+	}
+	task.Update("waiting for the learner to catch up")
+	if err := r.startLearner(ctx, h, a.Run.Units, members, task); err != nil {
+		return r.withJournal(ctx, h, &unitError{"etcd", err}, nil)
+	}
+	if err := r.markHealthy(ctx, h, a.Run); err != nil {
+		return err
+	}
+	return r.recordEtcd(ctx)
+}
+
+func (r *Rollout) startLearner(ctx context.Context, h *topology.Host, units []plan.UnitStep, members []facts.EtcdMember, task progress.Task) error {
+	own, _ := memberAt(members, h)
+	var list []string
+	for _, m := range members {
+		if m.ID == own.ID {
+			m.Name = h.Node
+		}
+		list = append(list, m.Name+"="+m.PeerURL)
+	}
+	if err := r.startUnits(ctx, h, units, r.etcdJoin("existing", list)); err != nil {
+		return err
+	}
+	if err := r.Etcd.Promote(ctx, own.ID); err != nil {
+		return err
+	}
+	return r.awaitUnits(ctx, h, units, task)
+}
+
+func (r *Rollout) leaveEtcd(ctx context.Context, h *topology.Host, a plan.LeaveEtcd) error {
+	if err := r.Etcd.Remove(ctx, a.ID); err != nil {
+		return err
+	}
+	return r.store.Update(ctx, func(next *record.Record) { delete(next.Etcd.Members, h.Name) })
+}

@@ -1,0 +1,39 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"slipway/internal/plan"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+func (r *Rollout) installPackages(ctx context.Context, h *topology.Host, a plan.InstallPackages) error {
+	var names, services []string
+	for _, p := range a.Packages {
+		names = append(names, p.Name)
+		if p.Service != "" {
+			services = append(services, p.Service)
+		}
+	}
+	s := newScript()
+	switch h.Facts.OS.Family {
+	case spec.Debian:
+		// A new cloud machine is often still running its own apt.
+		s.raw("export DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=l")
+		s.raw("apt-get -q -o DPkg::Lock::Timeout=300 update >&2 || true")
+		s.run("apt-get -q -y -o DPkg::Lock::Timeout=300 install --no-install-recommends >&2", names...)
+	case spec.RHEL:
+		s.run("dnf -q -y install >&2", names...)
+	default:
+		return fmt.Errorf("%s is not a distribution whose packages Slipway can install: install %s yourself", h.Facts.OS.Name, strings.Join(names, ", "))
+	}
+	// Debian starts a package's service; these were not there a moment ago, so no one else uses them.
+	s.each("systemctl disable --now", services)
+	if err := r.sh(ctx, h, s.String()); err != nil {
+		return fmt.Errorf("%w\nmend the host's package sources, or install %s yourself", err, strings.Join(names, ", "))
+	}
+	return nil
+}

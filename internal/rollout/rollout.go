@@ -1,0 +1,206 @@
+// Package rollout carries a plan out: concurrency, health gates and rollback.
+package rollout
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"slipway/internal/etcd"
+	"slipway/internal/kube"
+	"slipway/internal/plan"
+	"slipway/internal/progress"
+	"slipway/internal/record"
+	"slipway/internal/remote"
+	"slipway/internal/topology"
+)
+
+// These bound open channels, files and memory, whatever the number of hosts.
+const (
+	maxOps       = 256
+	maxTransfers = 32
+)
+
+// A Rollout has all that operations act on.
+type Rollout struct {
+	Topology *topology.Cluster
+	// Hosts are the connections of the hosts that answered.
+	Hosts map[string]*remote.Host
+	Lock  *record.Lock
+	Etcd  *etcd.Client
+	Kube  *kube.Client
+	// Stored is the record that the plan started from.
+	Stored *record.Record
+	// Open reads a program from the cache.
+	Open func(plan.Program) (io.ReadCloser, error)
+	// Destroy removes one of the provider's machines.
+	Destroy      func(ctx context.Context, name string) error
+	DrainTimeout time.Duration
+	Progress     progress.Reporter
+
+	store *record.Store
+	// suffix keeps this run's files on their way apart from any other run's.
+	suffix    string
+	transfers *semaphore.Weighted
+}
+
+// Run carries out each operation as soon as its preconditions hold. A failure stops only
+// what depends on it; all failures are returned. The record is as the run left it.
+func (r *Rollout) Run(ctx context.Context, p *plan.Plan) (*record.Record, error) {
+	r.suffix = ".slipway-" + strings.ToLower(rand.Text()[:8])
+	r.transfers = semaphore.NewWeighted(maxTransfers)
+	hosts := map[string]*topology.Host{}
+	for _, h := range r.Topology.Hosts {
+		hosts[h.Name] = h
+	}
+	for _, h := range r.Topology.Leaving {
+		hosts[h.Name] = h
+	}
+	r.store = record.NewStore(r.Stored, func(name string) (record.Runner, bool) {
+		if h := hosts[name]; h != nil && h.Facts != nil {
+			return r.shell(h), true
+		}
+		return nil, false
+	})
+	err := execute(ctx, p.Ops, r.report)
+	return r.store.Current(), err
+}
+
+// shell runs changes on a host, which refuses them once the lock has lapsed.
+func (r *Rollout) shell(h *topology.Host) record.Runner {
+	return r.Lock.Fence(r.Hosts[h.Name], h.Facts.Clock)
+}
+
+func (r *Rollout) sh(ctx context.Context, h *topology.Host, script string) error {
+	_, err := r.shell(h).Run(ctx, "set -e\n"+script, nil)
+	return err
+}
+
+func (r *Rollout) report(ctx context.Context, op *plan.Op) error {
+	// The API and etcd cannot check the lease themselves.
+	if err := r.Lock.Held(); err != nil {
+		return err
+	}
+	err := progress.Do(r.Progress, op.Subject(), op.Action.String(), func(task progress.Task) error {
+		return r.do(ctx, op, task)
+	})
+	if err != nil {
+		return &Error{Op: op, Err: err}
+	}
+	return nil
+}
+
+// An Error is one failed operation.
+type Error struct {
+	Op  *plan.Op
+	Err error
+}
+
+func (e *Error) Error() string {
+	subject := e.Op.Subject()
+	return fmt.Sprintf("%s: %s: %s", subject, e.Op.Action, strings.TrimPrefix(e.Err.Error(), subject+": "))
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+type outcome struct {
+	done chan struct{}
+	ok   bool
+	err  error
+}
+
+func execute(ctx context.Context, ops []*plan.Op, run func(context.Context, *plan.Op) error) error {
+	outcomes := make(map[*plan.Op]*outcome, len(ops))
+	for _, op := range ops {
+		outcomes[op] = &outcome{done: make(chan struct{})}
+	}
+	slots := semaphore.NewWeighted(maxOps)
+	var wg sync.WaitGroup
+	for _, op := range ops {
+		wg.Go(func() {
+			own := outcomes[op]
+			defer close(own.done)
+			for _, earlier := range op.After {
+				<-outcomes[earlier].done
+			}
+			own.ok = true
+			for _, needed := range op.Needs {
+				<-outcomes[needed].done
+				own.ok = own.ok && outcomes[needed].ok
+			}
+			if _, join := op.Action.(plan.Join); join || !own.ok {
+				return
+			}
+			if own.err = slots.Acquire(ctx, 1); own.err == nil {
+				defer slots.Release(1)
+				own.err = run(ctx, op)
+			}
+			own.ok = own.err == nil
+		})
+	}
+	wg.Wait()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	var errs []error
+	for _, op := range ops {
+		errs = append(errs, outcomes[op].err)
+	}
+	return errors.Join(errs...)
+}
+
+func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error {
+	h := op.Host
+	switch a := op.Action.(type) {
+	case plan.StoreRecord:
+		return r.storeRecord(ctx, a)
+	case plan.RecordEtcd:
+		return r.recordEtcd(ctx)
+	case plan.RecordSpec:
+		return r.recordSpec(ctx)
+	case plan.InstallPackages:
+		return r.installPackages(ctx, h, a)
+	case plan.Put:
+		return r.put(ctx, h, a, task)
+	case plan.ImportImages:
+		return r.importImages(ctx, h, a)
+	case plan.RunUnits:
+		return r.runUnits(ctx, h, a, op.Effect == plan.Disrupts, task)
+	case plan.JoinEtcd:
+		return r.joinEtcd(ctx, h, a, task)
+	case plan.LeaveEtcd:
+		return r.leaveEtcd(ctx, h, a)
+	case plan.ApplyNode:
+		return r.Kube.ApplyNode(ctx, a.Node)
+	case plan.ApplyObjects:
+		return r.applyObjects(ctx, a)
+	case plan.PruneObjects:
+		return r.pruneObjects(ctx, a)
+	case plan.AwaitAPI:
+		return r.awaitAPI(ctx, task)
+	case plan.AwaitNode:
+		return r.awaitNode(ctx, h, task)
+	case plan.AwaitWorkloads:
+		return r.awaitWorkloads(ctx, a, task)
+	case plan.AwaitDNS:
+		return r.awaitDNS(ctx, h, task)
+	case plan.Tidy:
+		return r.tidy(ctx, h, a)
+	case plan.Drain:
+		return r.drain(ctx, h, task)
+	case plan.Retire:
+		return r.retire(ctx, h)
+	case plan.Dispose:
+		return r.dispose(ctx, h, a)
+	case plan.Forget:
+		return r.forget(ctx, h)
+	}
+	return fmt.Errorf("no way to carry out %T", op.Action)
+}

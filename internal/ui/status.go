@@ -1,0 +1,52 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/internal/cluster"
+	"slipway/internal/remote"
+)
+
+// Status prints how a cluster is doing, with its problems last.
+func Status(w io.Writer, s *cluster.Status) error {
+	hosts := [][]string{{"HOST", "ROLES", "ADDRESS", "STATUS", "VERSION"}}
+	for _, h := range s.Hosts {
+		hosts = append(hosts, []string{h.Name, Join(h.Roles), h.Address, either(h.Ready, "Ready", "unwell"), cmp.Or(h.Version, "-")})
+	}
+	members := [][]string{{"ETCD MEMBER", "ID", "STATUS"}}
+	for _, m := range s.Etcd {
+		members = append(members, []string{m.Name, m.ID, either(m.Learner, "learner", either(m.Healthy, "healthy", "unwell"))})
+	}
+	services := [][]string{{"SERVICE", "AVAILABLE"}}
+	for _, service := range s.Services {
+		services = append(services, []string{service.Name, fmt.Sprintf("%d/%d", service.Available, service.Wanted)})
+	}
+	versions := [][]string{{"COMPONENT", "VERSION"}}
+	for _, name := range slices.Sorted(maps.Keys(s.Versions)) {
+		if s.Versions[name] != s.Kubernetes {
+			versions = append(versions, []string{name, s.Versions[name]})
+		}
+	}
+	parts := []string{fmt.Sprintf("Cluster %s: Kubernetes %s at %s\n", s.Name, s.Kubernetes, s.Endpoint),
+		Table(hosts), Table(members), Table(services), Table(versions)}
+	if c := s.Certificate; c != nil {
+		parts = append(parts, fmt.Sprintf("The first certificate to expire is %s on %s, on %s.\n", c.Path, c.Host, c.Expires.Format(time.DateOnly)))
+	}
+	parts = append(parts, either(s.Healthy, "All is well.\n", "Problems:\n  - "+strings.Join(s.Problems, "\n  - ")+"\n"))
+	_, err := io.WriteString(w, Printable(strings.Join(parts, "\n")))
+	return err
+}
+
+// Result prints how an `up` ended, and how to use the cluster.
+func Result(w io.Writer, r *cluster.Result) error {
+	_, err := fmt.Fprintf(w, "\nCluster %s %s: Kubernetes %s, %s Ready (%.1fs).\n\n  export KUBECONFIG=%s\n  %s get nodes\n",
+		r.Name, either(r.Changed, "is up", "needed no change"), r.Kubernetes, plural(r.Nodes, "node"), r.Took.Seconds(),
+		remote.Quote(r.Kubeconfig), remote.Quote(cmp.Or(r.Kubectl, "kubectl")))
+	return err
+}
