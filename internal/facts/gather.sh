@@ -36,7 +36,9 @@ echo @manifest; show "$manifest"
 [ ! -r "$manifest" ] || while read -r path; do
 	case $path in "$unit_dir"/*.service | "$unit_dir"/*.timer) units="$units ${path##*/}" ;; esac
 done <"$manifest"
-echo @units; systemctl show -p Id,LoadState,ActiveState,UnitFileState -- $units
+echo @units; systemctl show -p Id,LoadState,ActiveState -- $units
+echo @enabled
+for path in "$unit_dir"/multi-user.target.wants/*; do echo "${path##*/}"; done
 echo @applied
 for path in "$applied"/*; do
 	read -r hash <"$path" && echo "${path##*/} $hash"

@@ -129,7 +129,7 @@ func (h *Host) readMembership(s sections) (err error) {
 
 func (h *Host) readUnits(s sections) {
 	h.Units = map[string]Unit{}
-	pending := s.set("pending")
+	pending, enabled := s.set("pending"), s.set("enabled")
 	applied := map[string]string{}
 	for _, row := range s.rows("applied", 2) {
 		applied[row[0]] = row[1]
@@ -144,7 +144,7 @@ func (h *Host) readUnits(s sections) {
 		h.Units[name] = Unit{
 			Exists:  values["LoadState"] != "not-found",
 			Active:  values["ActiveState"] == "active" || values["ActiveState"] == "reloading",
-			Enabled: values["UnitFileState"] == "enabled",
+			Enabled: enabled[values["Id"]],
 			Applied: applied[name],
 			Pending: pending[name],
 		}
