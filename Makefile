@@ -1,0 +1,57 @@
+# Every target compiles with the same settings, so that all share Go's build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+
+DEMO_PACKAGES := runc nftables iptables iproute2 mmdebstrap debian-archive-keyring
+TEST_PACKAGES := $(DEMO_PACKAGES) busybox-static openssh-server openssh-client sudo tcsh fish ansible-core
+LINT_VERSION := 2.12.2
+LINT := bin/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
+
+# Local hosts need root. Go's settings go along, since the packages source compiles.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GOFLAGS,GOPROXY,CGO_ENABLED env "PATH=$$PATH:/usr/sbin:/sbin")
+SLIPWAY := $(AS_ROOT) $(CURDIR)/bin/slipway
+E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway go test -tags e2e -count=1 -p 1 -v
+
+.PHONY: build demo demo-down test test-unit test-e2e test-packages lint portable
+
+build:
+	go build -o bin/slipway ./cmd/slipway
+
+demo: build
+	@scripts/install-packages $(DEMO_PACKAGES)
+	@command -v micromamba >/dev/null || echo "micromamba is not installed. It is needed only if the upstream downloads do not answer: get it from https://mamba.readthedocs.io"
+	@mkdir -p demo
+	cd demo && { test -e cluster.yaml || ../bin/slipway init demo; } && $(SLIPWAY) up
+
+demo-down: build
+	cd demo && $(SLIPWAY) down --yes
+
+test: build test-unit
+	$(E2E) -timeout 25m -run '^TestCore' ./e2e
+
+test-unit: test-packages
+	go test ./...
+
+test-e2e: build test-packages
+	$(E2E) -timeout 90m ./internal/provider/local ./e2e
+
+test-packages:
+	@scripts/install-packages $(TEST_PACKAGES)
+
+lint: $(LINT)
+	go vet -tags e2e ./...
+	$(LINT) run
+
+# conda-forge's build takes seconds, and compiling it minutes.
+$(LINT):
+	if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix $(CURDIR)/bin/golangci-lint-$(LINT_VERSION) -c conda-forge --override-channels golangci-lint=$(LINT_VERSION); \
+	else \
+		GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
+	fi
+
+# The binary is static, even from a plain `go build`, and compiles for macOS.
+portable:
+	env -u CGO_ENABLED go build -o bin/slipway-plain ./cmd/slipway
+	@if ldd bin/slipway-plain 2>/dev/null | grep '\.so'; then echo "go build ./cmd/slipway is not static" >&2; exit 1; fi
+	GOOS=darwin GOARCH=arm64 go build -o bin/slipway-darwin-arm64 ./cmd/slipway

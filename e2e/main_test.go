@@ -1,0 +1,72 @@
+//go:build e2e
+
+// Package e2e tests real clusters, through the built binary and kubectl only.
+//
+// `make test` runs the tests named TestCore*, and `make test-e2e` all of them. The harness is in harness_*_test.go.
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"slipway/internal/isolate"
+)
+
+// These carry what prepare found into the network namespace. Set the first to test a binary of your own.
+const (
+	binaryEnv  = "SLIPWAY_E2E_BINARY"
+	kubectlEnv = "SLIPWAY_E2E_KUBECTL"
+)
+
+// Ctrl-C fails the tests instead of ending the process, so that they still take their clusters down.
+var interrupted, _ = signal.NotifyContext(context.Background(), os.Interrupt)
+
+func TestMain(m *testing.M) {
+	os.Exit(isolate.Run(prepare, func() int {
+		for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "SSH_AUTH_SOCK"} {
+			_ = os.Unsetenv(name)
+		}
+		return m.Run()
+	}))
+}
+
+// prepare does all that needs a network.
+func prepare() error {
+	if os.Getenv(binaryEnv) == "" {
+		if _, err := output("make", "-s", "-C", "..", "build"); err != nil {
+			return err
+		}
+		binary, err := filepath.Abs("../bin/slipway")
+		if err != nil {
+			return err
+		}
+		if err := os.Setenv(binaryEnv, binary); err != nil {
+			return err
+		}
+	}
+	const everything = "testdata/cache.yaml"
+	if _, err := output(os.Getenv(binaryEnv), "cache", "fill", "-f", everything); err != nil {
+		return err
+	}
+	kubectl, err := output(os.Getenv(binaryEnv), "cache", "path", "kubectl", "-f", everything)
+	if err != nil {
+		return err
+	}
+	return os.Setenv(kubectlEnv, kubectl)
+}
+
+func output(program string, args ...string) (string, error) {
+	cmd := exec.Command(program, args...)
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", cmd, err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
