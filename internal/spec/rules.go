@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,6 +46,12 @@ func textRule(name string) func(string) error {
 		return matching(`^\d+\.\d+(\.\d+)?$`, `a Kubernetes version; write it as "1.34" or 1.34.3, without a v`)
 	case "word":
 		return matching(`^[^-\pC\pZ][^\pC\pZ]*$`, "one word; it cannot hold spaces or start with a hyphen")
+	case "registry":
+		return matching(`^(\[[0-9a-fA-F:]+\]|[A-Za-z0-9][A-Za-z0-9.-]*)(:\d+)?$`, "a registry; write HOST or HOST:PORT, without a scheme, path or range")
+	case "httpURL":
+		return webURL("http", "https")
+	case "httpsURL":
+		return webURL("https")
 	case "flagName":
 		return matching(`^[A-Za-z0-9][\w.-]*$`, "a flag's name; write it without dashes or =, as in {max-pods: 50}")
 	case "flagValue":
@@ -144,7 +152,20 @@ func labelValue(text string) error {
 		"a Kubernetes label value; use at most 63 letters and digits, with -, _ or . between them")
 }
 
-// The next two do not repeat the text, which may be a secret.
+// The next three do not repeat the text, which may be a secret.
+
+func webURL(schemes ...string) func(string) error {
+	return func(text string) error {
+		u, err := url.Parse(text)
+		switch {
+		case err != nil || !slices.Contains(schemes, u.Scheme) || u.Hostname() == "" || strings.ContainsAny(text, " \"'"):
+			return fmt.Errorf("this is not a URL; write it as %s://HOST[:PORT]", schemes[0])
+		case u.User != nil:
+			return errors.New("a URL here cannot hold credentials; a proxy's go under user and password")
+		}
+		return nil
+	}
+}
 
 func flagValue(text string) error {
 	if strings.ContainsAny(text, "\n\r\x00") {

@@ -4,6 +4,10 @@ package spec
 type Settings struct {
 	// One verbosity for every component, as Kubernetes counts it.
 	LogLevel int `yaml:"logLevel,omitempty" range:"0,10"`
+	// The HTTP proxy for pulling images, installing packages and hooks.
+	Proxy Proxy `yaml:"proxy,omitempty"`
+	// Where containerd may pull images from.
+	Registries Registries `yaml:"registries,omitempty"`
 	// The kubelet.
 	Kubelet Kubelet `yaml:"kubelet,omitempty"`
 	// kube-apiserver.
@@ -34,4 +38,30 @@ type Kubelet struct {
 	MaxPods int `yaml:"maxPods,omitempty" range:"1,65535"`
 
 	Component `yaml:",inline"`
+}
+
+// Proxy is how a host reaches the outside.
+type Proxy struct {
+	// The proxy's URL for http, without credentials.
+	HTTP string `yaml:"http,omitempty" check:"httpURL"`
+	// The proxy's URL for https, without credentials.
+	HTTPS string `yaml:"https,omitempty" check:"httpURL"`
+	// The user that the proxy asks for.
+	User string `yaml:"user,omitempty"`
+	// That user's password.
+	Password *Secret `yaml:"password,omitempty"`
+	// Names, domains and ranges to reach directly. The cluster's own are added.
+	NoProxy []string `yaml:"noProxy,omitempty" check:"word"`
+}
+
+// Registries say where images come from. A registry is written `HOST[:PORT]`.
+type Registries struct {
+	// For each registry, the URLs to try before it.
+	Mirrors map[string][]string `yaml:"mirrors,omitempty" keys:"registry" check:"httpURL"`
+	// Registries to try before Docker Hub. containerd has no search list, so these become mirrors of `docker.io`.
+	Additional []string `yaml:"additional,omitempty" check:"registry"`
+	// Registries whose certificate is not checked, and which may speak plain http.
+	Insecure []string `yaml:"insecure,omitempty" check:"registry" merge:"replace"`
+	// Registries that nothing is pulled from; `all` blocks every one that is not named above.
+	Blocked []string `yaml:"blocked,omitempty" check:"registry"`
 }

@@ -45,6 +45,8 @@ type Cluster struct {
 	Hosts map[string]Host `yaml:"hosts,omitempty" keys:"address"`
 	// Settings and variables for the hosts of one OS family, beneath all other levels.
 	OSFamilies map[OSFamily]FamilyLayer `yaml:"osFamilies,omitempty"`
+	// Scripts and commands to run around installing and removing hosts, in this order.
+	Hooks []Hook `yaml:"hooks,omitempty"`
 
 	Layer `yaml:",inline"`
 }
@@ -108,7 +110,12 @@ type Kubernetes struct {
 type Provider struct {
 	// System containers on this Linux machine.
 	Local *LocalProvider `yaml:"local,omitempty"`
+	// The user's own servers, listed under `hosts`.
+	SSH *SSHProvider `yaml:"ssh,omitempty"`
 }
+
+// SSHProvider makes no machines, and so has no settings.
+type SSHProvider struct{}
 
 // LocalProvider makes hosts as system containers on this machine.
 type LocalProvider struct {
@@ -124,6 +131,40 @@ type API struct {
 	PublicName string `yaml:"publicName,omitempty" check:"nameOrIP"`
 	// Further names and addresses for the API servers' certificates.
 	ExtraNames []string `yaml:"extraNames,omitempty" check:"certName"`
+	// A free IPv4 address that the `lb` hosts share through keepalived; without `lb` hosts, the control-plane hosts do.
+	VirtualAddress netip.Addr `yaml:"virtualAddress,omitempty"`
+	// Certificates from another CA, each served to clients that ask for one of its names.
+	NamedCertificates []NamedCertificate `yaml:"namedCertificates,omitempty"`
+	// An OpenID Connect provider whose tokens the API accepts.
+	OIDC *OIDC `yaml:"oidc,omitempty"`
+}
+
+// NamedCertificate is a certificate that the user brings.
+type NamedCertificate struct {
+	// The certificate in PEM, followed by any intermediates.
+	Certificate Secret `yaml:"certificate" required:"true"`
+	// Its key in PEM.
+	Key Secret `yaml:"key" required:"true"`
+	// The names to serve it for. Unset, they are the certificate's own.
+	Names []string `yaml:"names,omitempty" check:"certName"`
+}
+
+// OIDC is an OpenID Connect provider.
+type OIDC struct {
+	// The issuer's https URL.
+	IssuerURL string `yaml:"issuerURL" required:"true" check:"httpsURL"`
+	// The audience that tokens must have.
+	ClientID string `yaml:"clientID" required:"true"`
+	// The claim with the user's name. Unset, it is `sub`.
+	UsernameClaim string `yaml:"usernameClaim,omitempty"`
+	// What goes before each user's name. Unset, it is `oidc:`, so that no token can name a system user.
+	UsernamePrefix *string `yaml:"usernamePrefix,omitempty"`
+	// The claim with the user's groups.
+	GroupsClaim string `yaml:"groupsClaim,omitempty"`
+	// What goes before each group. Unset, it is `oidc:`.
+	GroupsPrefix *string `yaml:"groupsPrefix,omitempty"`
+	// The CA of the issuer's certificate in PEM, if the hosts do not trust it already.
+	CA *Secret `yaml:"ca,omitempty"`
 }
 
 // Pool is a group of hosts with the same roles.
@@ -164,6 +205,10 @@ type NodeOptions struct {
 	Taints []Taint `yaml:"taints,omitempty"`
 	// `false` cordons the Node. `true` on a control-plane host lets workloads run there.
 	Schedulable *bool `yaml:"schedulable,omitempty"`
+	// Whether the machine may vanish at any time. Its Node is labelled `slipway/preemptible=true`.
+	Preemptible bool `yaml:"preemptible,omitempty"`
+	// Free words. Each makes a group `tag_WORD` in the exported inventory.
+	Tags []string `yaml:"tags,omitempty" check:"word"`
 }
 
 // Layer holds the keys that the cluster, a pool and a host can each set; the narrowest wins.

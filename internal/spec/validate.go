@@ -26,6 +26,8 @@ func validate(c *Config, found *problems) {
 	if v.checkProvider() && len(c.Pools) > 0 {
 		v.checkHosts()
 		v.checkPools()
+		v.checkHooks()
+		v.checkAPI()
 	}
 }
 
@@ -276,4 +278,15 @@ func (v validator) roleKey(role Role) keyPath {
 		}
 	}
 	return keyPath{"pools"}
+}
+
+func (v validator) checkAPI() {
+	if address := v.API.VirtualAddress; address.IsValid() && (!address.Is4() || !address.IsGlobalUnicast()) {
+		v.fail(keyPath{"api", "virtualAddress"}, "%s is not an IPv4 address that a host can hold", address)
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.Pools)) {
+		if roles := v.Pools[name].Roles; slices.Contains(roles, LB) && slices.Contains(roles, ControlPlane) {
+			v.fail(keyPath{"pools", name, "roles"}, "lb and control-plane both need port %d; drop lb, and set api.virtualAddress for these hosts to share", v.API.Port)
+		}
+	}
 }
