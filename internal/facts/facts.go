@@ -33,7 +33,9 @@ type Host struct {
 	// CanRaiseLimits is CAP_SYS_RESOURCE: without it nothing may lower an OOM score either.
 	CanRaiseLimits bool
 	SELinux        bool
-	// Programs are those of the ones that Slipway may need that are installed.
+	// Firewall is set when something other than the cluster drops or rejects packets.
+	Firewall bool
+	// Programs are those of the ones that Slipway may need that are installed. The policy module container-selinux counts as one.
 	Programs map[string]bool
 
 	Addresses []Address

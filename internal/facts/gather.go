@@ -13,8 +13,20 @@ import (
 //go:embed gather.sh
 var gatherScript string
 
+//go:embed firewall.sh
+var firewallFunctions string
+
+// FirewallFunctions is shell text that finds a host's firewalls, so that the script that opens them finds the same ones.
+func FirewallFunctions() string { return firewallFunctions }
+
+// FirewallUnit opens a host's firewalls by running FirewallScript, whose verb "check" fails once its rules are gone.
 const (
-	programs = "systemctl ip ss flock tar sysctl modprobe mount iptables ipset conntrack haproxy keepalived curl setsebool"
+	FirewallUnit   = "slipway-firewall"
+	FirewallScript = "/etc/slipway/firewall.sh"
+)
+
+const (
+	programs = "systemctl ip ss flock tar sysctl modprobe mount iptables ipset conntrack haproxy keepalived curl setsebool NetworkManager"
 	// These units are asked about even on a host of no cluster: another installer may own them.
 	units   = "containerd.service kubelet.service etcd.service docker.service k3s.service k0scontroller.service k0sworker.service atomic-openshift-node.service origin-node.service"
 	folders = layout.EtcdData + " " + layout.KubeletDir + " " + layout.ContainerdDir + " " + layout.KubernetesDir
@@ -22,10 +34,10 @@ const (
 
 // Gather asks a host for its facts in one round trip. With verify, it hashes every installed program.
 func Gather(ctx context.Context, name string, host record.Runner, verify bool) (*Host, error) {
-	vars := fmt.Sprintf("programs=%q units=%q folders=%q stamp=%s record=%s manifest=%s applied=%s pending=%s unit_dir=%s software=%s software_time=%d ctr=%s verify=%t\n",
+	vars := fmt.Sprintf("programs=%q units=%q folders=%q stamp=%s record=%s manifest=%s applied=%s pending=%s unit_dir=%s software=%s software_time=%d ctr=%s firewall=%s verify=%t\n",
 		programs, units, folders, layout.Stamp, layout.Record, layout.Manifest, layout.Applied, layout.Pending,
-		layout.UnitDir, layout.SoftwareDir, layout.SoftwareTime, layout.Ctr, verify)
-	out, err := host.Run(ctx, vars+gatherScript, nil)
+		layout.UnitDir, layout.SoftwareDir, layout.SoftwareTime, layout.Ctr, FirewallScript, verify)
+	out, err := host.Run(ctx, vars+firewallFunctions+gatherScript, nil)
 	if err != nil {
 		return nil, err
 	}

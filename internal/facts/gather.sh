@@ -13,7 +13,12 @@ echo @flags
 [ ! -e /sys/fs/cgroup/cgroup.controllers ] || echo cgroup2
 [ ! -e /run/systemd/container ] || echo container
 [ ! -e /sys/fs/selinux/enforce ] || echo selinux
+! has_firewall || echo firewall
+[ ! -e "$firewall" ] || sh "$firewall" check >/dev/null || echo firewall-shut
 echo @programs
+for module in /usr/share/selinux/packages/container.pp*; do
+	[ ! -e "$module" ] || echo container-selinux
+done
 for program in $programs; do
 	! command -v "$program" >/dev/null || echo "$program"
 done

@@ -85,6 +85,7 @@ func (h *Host) readMachine(s sections, seen time.Time) {
 	}
 	flags := s.set("flags")
 	h.CgroupV2, h.Container, h.SELinux = flags["cgroup2"], flags["container"], flags["selinux"]
+	h.Firewall = flags["firewall"]
 	h.Programs, h.Occupied = s.set("programs"), s.set("occupied")
 	if clock := s.rows("clock", 1); len(clock) == 3 {
 		uptime, _ := time.ParseDuration(clock[1][0] + "s")
@@ -148,6 +149,11 @@ func (h *Host) readUnits(s sections) {
 			Applied: applied[name],
 			Pending: pending[name],
 		}
+	}
+	// systemd still calls the unit active when its rules are gone, so only a restart helps: hence Pending.
+	if u, ok := h.Units[FirewallUnit]; ok && s.set("flags")["firewall-shut"] {
+		u.Active, u.Pending = false, true
+		h.Units[FirewallUnit] = u
 	}
 }
 
