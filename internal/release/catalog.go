@@ -16,6 +16,12 @@ const (
 	KubeRouter            = "kube-router"
 	Pause                 = "pause"
 	CoreDNS               = "coredns"
+	Traefik               = "traefik"
+	Registry              = "registry"
+	MetricsServer         = "metrics-server"
+	LocalPath             = "local-path-provisioner"
+	Busybox               = "busybox"
+	Helm                  = "helm"
 )
 
 // Versions that both sources share. Whatever is compiled must match its build module's go.mod.
