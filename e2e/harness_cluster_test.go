@@ -130,7 +130,7 @@ type machine struct{ Name, Pool, State, Address string }
 
 func (c *cluster) machines(t *testing.T) []machine {
 	t.Helper()
-	return decode[[]machine](t, c.slipway(t, "list", "-o", "json").ok(t))
+	return decode[[]machine](t, c.slipway(t, "list", "-f", c.specFile(), "-o", "json").ok(t))
 }
 
 type status struct {

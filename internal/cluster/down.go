@@ -29,7 +29,12 @@ func (c *Cluster) Down(ctx context.Context) (existed bool, err error) {
 		return false, err
 	}
 	own, missed := c.toClean(s)
-	preview := &Preview{Cluster: c.spec.Name, Plan: new(plan.Plan), Silent: missed}
+	made := slices.DeleteFunc(slices.Clone(s.machines), func(m *Machine) bool { return m.Own != nil })
+	hooks, runHooks, err := c.farewell(s, append(made, own...))
+	if err != nil {
+		return true, err
+	}
+	preview := &Preview{Cluster: c.spec.Name, Plan: hooks, Silent: missed}
 	for _, m := range f.Machines {
 		preview.Machines = append(preview.Machines, plan.Change{Verb: plan.Delete, What: "machine " + m.Name, Why: "with all data on it"})
 	}
@@ -43,6 +48,9 @@ func (c *Cluster) Down(ctx context.Context) (existed bool, err error) {
 		if err := c.Confirm(preview); err != nil {
 			return true, err
 		}
+	}
+	if err := runHooks(ctx); err != nil {
+		return true, err
 	}
 
 	// The keepers go last: while they have the record, a `down` that failed can find every host again.

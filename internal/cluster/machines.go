@@ -24,6 +24,8 @@ type Machine struct {
 	Conn  *remote.Host
 	// err is why it gave no facts.
 	err error
+	// noTunnel is set on a new host whose sshd forbids the forwarding that health gates need.
+	noTunnel error
 }
 
 // fleet is the machines that exist, set against those that the spec wants.

@@ -78,7 +78,7 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 	in := s.topologyInput(c.spec)
 	var misplaced error
 	d.topology, misplaced = topology.Build(in)
-	if err := preflight.Check(preflight.Input{Input: in, Topology: d.topology, Misplaced: misplaced, Record: s.record, Silent: d.Silent}); err != nil {
+	if err := preflight.Check(preflight.Input{Input: in, Topology: d.topology, Misplaced: misplaced, Record: s.record, Silent: d.Silent, NoTunnel: s.noTunnel()}); err != nil {
 		return nil, err
 	}
 	if d.release, err = c.release(ctx, s.record); err != nil {
@@ -105,7 +105,11 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 	for _, ref := range needs {
 		next.Software = append(next.Software, software[ref])
 	}
-	d.desired, err = render.Render(render.Input{Cluster: d.topology, Keys: next.Keys, Software: software, Secrets: c.secrets, Now: time.Now()})
+	hooks, err := c.readHooks()
+	if err != nil {
+		return nil, err
+	}
+	d.desired, err = render.Render(render.Input{Cluster: d.topology, Keys: next.Keys, Software: software, Secrets: c.secrets, HookFiles: hooks, Now: time.Now()})
 	if err != nil {
 		return nil, err
 	}

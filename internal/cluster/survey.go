@@ -111,6 +111,9 @@ func (c *Cluster) gather(ctx context.Context, machines []*Machine, patience bool
 			if m.Facts, m.err = facts.Gather(ctx, m.Name, m.Conn, c.Verify); errors.Is(m.err, context.DeadlineExceeded) {
 				m.err = &remote.UnreachableError{Host: m.Name, Err: fmt.Errorf("it gave no facts within %s", factsLimit)}
 			}
+			if m.Facts != nil && m.Facts.Stamp == nil {
+				m.noTunnel = m.Conn.CheckForwarding(ctx)
+			}
 		}
 	})
 }
@@ -182,6 +185,16 @@ func (s *survey) silent() map[string]error {
 	for _, m := range s.machines {
 		if m.err != nil && !m.Leaving {
 			errs[m.Name] = m.err
+		}
+	}
+	return errs
+}
+
+func (s *survey) noTunnel() map[string]error {
+	errs := map[string]error{}
+	for _, m := range s.machines {
+		if m.noTunnel != nil {
+			errs[m.Name] = m.noTunnel
 		}
 	}
 	return errs

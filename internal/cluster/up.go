@@ -159,7 +159,7 @@ func (r *run) converge(ctx context.Context, s *survey) (*decision, error) {
 	r.changed = r.changed || !d.Plan.Empty()
 	roll := &rollout.Rollout{
 		Topology: d.topology, Hosts: s.connections(), Lock: r.lock, Etcd: d.etcd, Kube: d.kube, Stored: s.record,
-		Open: r.open, DrainTimeout: r.DrainTimeout, Progress: r.Progress,
+		Open: r.open, RunHere: r.runHere(s), DrainTimeout: r.DrainTimeout, Progress: r.Progress,
 		Destroy: func(ctx context.Context, name string) error { return r.provider.Remove(ctx, s.UID, name) },
 	}
 	if s.record, err = roll.Run(ctx, d.Plan); err != nil {

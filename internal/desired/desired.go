@@ -16,7 +16,9 @@ import (
 // State is all that should be.
 type State struct {
 	// Hosts has an entry for each host that answered.
-	Hosts   map[string]*Host
+	Hosts map[string]*Host
+	// Hooks has each answering host's, those that are leaving included.
+	Hooks   map[string][]Hook
 	Objects []Object
 	// Notes tell the operator of what was left out, and why.
 	Notes []string
@@ -25,6 +27,8 @@ type State struct {
 // Host is what one host should have.
 type Host struct {
 	Packages []Package
+	// ProxyEnv is the environment in which packages are installed.
+	ProxyEnv map[string]string
 	Software []record.Software
 	Files    []File
 	Units    []Unit

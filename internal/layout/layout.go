@@ -17,6 +17,8 @@ const (
 	Applied = StateDir + "/applied"
 	// Pending marks the units whose files have changed since.
 	Pending = StateDir + "/pending"
+	// Hooks has, for each hook, the hash of its last good run.
+	Hooks = StateDir + "/hooks"
 	// Good has the files of each tier's last healthy generation.
 	Good = StateDir + "/good"
 )

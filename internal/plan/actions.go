@@ -26,7 +26,10 @@ type RecordEtcd struct{}
 type RecordSpec struct{}
 
 // InstallPackages installs from the host's distribution.
-type InstallPackages struct{ Packages []desired.Package }
+type InstallPackages struct {
+	Packages []desired.Package
+	Env      map[string]string
+}
 
 // Put sends files and programs in one stream, and moves them into place.
 type Put struct {

@@ -14,6 +14,7 @@ import (
 	"slipway/internal/desired"
 	"slipway/internal/facts"
 	"slipway/internal/layout"
+	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
 
@@ -210,8 +211,12 @@ func (hp *hostPlan) readers(put Put, altered map[string]bool) []string {
 }
 
 // leftovers returns what the host has of ours and should not.
-func (hp *hostPlan) leftovers() (Tidy, []Change) {
+func (hp *hostPlan) leftovers(hooks []desired.Hook) (Tidy, []Change) {
 	wanted := map[string]bool{}
+	for _, hook := range hooks {
+		// A host that stays after all must have its farewell again when it does leave.
+		wanted[hook.Mark()] = hook.When != spec.BeforeRemove
+	}
 	for _, f := range hp.want.Files {
 		wanted[f.Path] = true
 	}

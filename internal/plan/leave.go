@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"slipway/internal/spec"
+	"slipway/internal/topology"
 )
 
 // leavers removes the hosts that the spec no longer has, one at a time, and only when all
@@ -21,6 +22,11 @@ func (p *planner) leavers(stored, api *Op) *Op {
 		}
 		if h.IsNode() {
 			step(Drain{}, Change{Verb: Delete, What: "the pods on Node " + h.Node, Why: "evicted within their disruption budgets"})
+		}
+		if h.Facts != nil {
+			hooked := map[*topology.Host]*Op{h: last}
+			p.hooks(p.Spec, spec.BeforeRemove, p.Desired, []*topology.Host{h}, hooked)
+			last = hooked[h]
 		}
 		if h.Is(spec.ControlPlane) && h.Facts != nil {
 			step(Retire{}, Change{Verb: Delete, What: "its API server"})

@@ -57,6 +57,7 @@ func Make(in Input) (*Plan, error) {
 	p.awaitNodes(api)
 	p.tidy()
 	p.addOns(access, p.leavers(stored, api))
+	p.afterInstall()
 	if !p.Empty() {
 		p.add(&Op{Action: RecordSpec{}}, slices.Clone(p.Ops)...)
 	}

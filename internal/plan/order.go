@@ -12,30 +12,32 @@ import (
 // stage gives every host its packages, programs and files, all hosts at once.
 func (p *planner) stage(stored *Op) {
 	var staged []*Op
-	for _, h := range p.Hosts {
-		if h.Facts == nil {
-			continue
-		}
+	hosts, prepared := answering(p.Hosts), map[*topology.Host]*Op{}
+	for _, h := range hosts {
+		prepared[h] = stored
+	}
+	p.hooks(p.Spec, spec.BeforeInstall, p.Desired, hosts, prepared)
+	for _, h := range hosts {
 		hp := diffHost(h, p.Desired.Hosts[h.Name])
 		p.hosts = append(p.hosts, hp)
-		packages := p.installPackages(hp, stored)
+		packages := p.installPackages(hp, prepared[h])
 		var put *Op
 		if len(hp.firstChanges) > 0 {
 			put = &Op{Host: h, Action: hp.first, Effect: Adds, Changes: hp.firstChanges}
 			if !h.Facts.Programs["tar"] {
 				put.Needs = []*Op{packages}
 			}
-			p.add(put, stored)
+			p.add(put, prepared[h])
 		}
-		hp.ready = p.all(stored, packages, put)
+		hp.ready = p.all(prepared[h], packages, put)
 		hp.base = hp.ready
 		staged = append(staged, hp.ready)
 	}
 	p.staged = p.ended(staged...)
 }
 
-func (p *planner) installPackages(hp *hostPlan, stored *Op) *Op {
-	var install InstallPackages
+func (p *planner) installPackages(hp *hostPlan, needs *Op) *Op {
+	install := InstallPackages{Env: hp.want.ProxyEnv}
 	var changes []Change
 	for _, pkg := range hp.want.Packages {
 		if !hp.Facts.Programs[pkg.Program] {
@@ -45,7 +47,7 @@ func (p *planner) installPackages(hp *hostPlan, stored *Op) *Op {
 	if len(changes) == 0 {
 		return nil
 	}
-	return p.add(&Op{Host: hp.Host, Action: install, Effect: Adds, Changes: changes}, stored)
+	return p.add(&Op{Host: hp.Host, Action: install, Effect: Adds, Changes: changes}, needs)
 }
 
 // tier adds one tier on all hosts. What is not serving starts at once; what is serving then rolls.
@@ -174,7 +176,7 @@ func effectOf(changes []Change) Effect {
 // tidy comes last on each host: until then a failed change can go back to the old programs.
 func (p *planner) tidy() {
 	for _, hp := range p.hosts {
-		if action, changes := hp.leftovers(); len(changes) > 0 {
+		if action, changes := hp.leftovers(p.Desired.Hooks[hp.Name]); len(changes) > 0 {
 			op := &Op{Host: hp.Host, Action: action, Effect: Adds, Changes: changes}
 			if len(action.Units) > 0 {
 				op.Effect = Disrupts

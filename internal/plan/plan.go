@@ -59,6 +59,7 @@ const (
 	Restart Verb = "restart"
 	Reload  Verb = "reload"
 	Enable  Verb = "enable"
+	Run     Verb = "run"
 )
 
 // Subject is the host's name, or "cluster".

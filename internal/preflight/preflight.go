@@ -24,6 +24,8 @@ type Input struct {
 	Record *record.Record
 	// Silent has, for each host that gave no facts, why not.
 	Silent map[string]error
+	// NoTunnel has the new hosts whose sshd forbids forwarding.
+	NoTunnel map[string]error
 }
 
 // An Error lists every problem, each with its fix.
@@ -55,6 +57,7 @@ func Check(in Input) error {
 		c.problems = append(c.problems, strings.Split(in.Misplaced.Error(), "\n")...)
 	}
 	c.checkMembership(fatal)
+	c.checkHosts()
 	c.checkFixed()
 	if len(c.problems) == 0 {
 		return nil

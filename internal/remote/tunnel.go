@@ -69,3 +69,16 @@ func withDeadlines(channel net.Conn) net.Conn {
 	}()
 	return near
 }
+
+// CheckForwarding fails only if sshd forbids tunnels to the host's loopback, and says how to allow them.
+func (h *Host) CheckForwarding(ctx context.Context) error {
+	// Nothing listens on port 1: a host that allows tunnels says "refused".
+	stream, err := h.Dial(ctx, "tcp", "127.0.0.1:1")
+	if _, forbidden := errors.AsType[*problem](err); forbidden {
+		return err
+	}
+	if err == nil {
+		_ = stream.Close()
+	}
+	return nil
+}

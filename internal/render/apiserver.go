@@ -1,6 +1,8 @@
 package render
 
 import (
+	"crypto/tls"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,7 +42,7 @@ func apiServer(h *host) {
 		"v":                        u.verbosity(),
 
 		"client-ca-file":           trusted,
-		"authentication-config":    u.reads(private(layout.KubernetesDir+"/authentication.yaml", h.template("authentication.yaml", nil))),
+		"authentication-config":    u.authentication(),
 		"authorization-mode":       "Node,RBAC",
 		"enable-admission-plugins": "NodeRestriction",
 
@@ -72,7 +74,42 @@ func apiServer(h *host) {
 		"shutdown-send-retry-after":               "true",
 		"shutdown-watch-termination-grace-period": "2s",
 	}
+	if len(cfg.API.NamedCertificates) > 0 {
+		ours["tls-sni-cert-key"] = u.namedCertificates()
+	}
 	u.run(u.program(release.KubeAPIServer, "kube-apiserver"), ours, h.Settings.APIServer.Flags)
+}
+
+func (u *unit) authentication() string {
+	c := u.h.c
+	data := struct {
+		OIDC *spec.OIDC
+		CA   string
+	}{OIDC: c.Spec.API.OIDC}
+	if data.OIDC != nil {
+		// The issuer is the only thing outside that an API server fetches from.
+		u.proxied(c.nodeRanges()...)
+		data.CA = c.Secrets.Get(data.OIDC.CA)
+	}
+	return u.reads(private(layout.KubernetesDir+"/authentication.yaml", u.h.template("authentication.yaml", data)))
+}
+
+func (u *unit) namedCertificates() string {
+	var values []string
+	for i, named := range u.h.c.Spec.API.NamedCertificates {
+		cert, key := u.h.c.Secrets.Get(&named.Certificate)+"\n", u.h.c.Secrets.Get(&named.Key)+"\n"
+		if _, err := tls.X509KeyPair([]byte(cert), []byte(key)); err != nil {
+			u.h.check(fmt.Errorf("api.namedCertificates[%d] is not a PEM certificate with its own key: %w", i, err))
+		}
+		// The certificate's file is secret too: it often holds the key as well.
+		base := fmt.Sprintf("%s/named-%d", layout.PKIDir, i+1)
+		value := u.reads(secret(base+".crt", cert)) + "," + u.reads(secret(base+".key", key))
+		if len(named.Names) > 0 {
+			value += ":" + strings.Join(named.Names, ",")
+		}
+		values = append(values, value)
+	}
+	return strings.Join(values, "\n")
 }
 
 func (h *host) serviceAccountKey() desired.File {

@@ -27,7 +27,9 @@ type Input struct {
 	Keys     record.Keys
 	Software map[artifact.Ref]record.Software
 	Secrets  spec.Secrets
-	Now      time.Time
+	// HookFiles are by the hook's name.
+	HookFiles map[string]HookFile
+	Now       time.Time
 }
 
 // A component is one part of a host.
@@ -39,7 +41,10 @@ type component struct {
 
 func components() []component {
 	return []component{
+		{everywhere, nil, firewall},
+		{everywhere, nil, distribution},
 		{onNodes, nil, kernel},
+		{onNodes, nil, registries},
 		{onNodes, []string{release.Containerd, release.Runc, release.CNI, release.Pause, release.CoreDNS}, containerd},
 		{onRole(spec.Etcd), []string{release.Etcd}, etcd},
 		{onRole(spec.ControlPlane), []string{release.KubeAPIServer}, apiServer},
@@ -51,8 +56,12 @@ func components() []component {
 		{onNodes, []string{release.KubeProxy}, kubeProxy},
 		{onNodes, []string{release.Flannel}, flannel},
 		{onNodes, []string{release.KubeRouter}, kubeRouter},
+		{onRole(spec.LB), nil, loadBalancer},
+		{everywhere, nil, virtualAddress},
 	}
 }
+
+func everywhere(*spec.Cluster, *spec.HostConfig) bool { return true }
 
 func onRole(role spec.Role) func(*spec.Cluster, *spec.HostConfig) bool {
 	return func(_ *spec.Cluster, h *spec.HostConfig) bool { return slices.Contains(h.Roles, role) }
@@ -129,7 +138,15 @@ func Render(in Input) (*desired.State, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	state := &desired.State{Hosts: map[string]*desired.Host{}}
+	state := &desired.State{Hosts: map[string]*desired.Host{}, Hooks: map[string][]desired.Hook{}, Notes: c.notes()}
+	for _, h := range slices.Concat(in.Hosts, in.Leaving) {
+		if h.Facts == nil {
+			continue
+		}
+		if state.Hooks[h.Name], err = in.Hooks(h); err != nil {
+			return nil, err
+		}
+	}
 	for _, h := range hosts {
 		if h != nil {
 			state.Hosts[h.Name] = &h.out
@@ -140,6 +157,7 @@ func Render(in Input) (*desired.State, error) {
 
 func (h *host) render() error {
 	cfg := &h.c.Spec.Cluster
+	h.out.ProxyEnv = h.c.proxyEnv(h.Host)
 	h.needs("tar", "tar", "tar")
 	for _, name := range Components(cfg, &h.HostConfig) {
 		h.out.Software = append(h.out.Software, h.software(name))

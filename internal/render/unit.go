@@ -12,7 +12,7 @@ import (
 	"slipway/internal/record"
 )
 
-// flags are command-line flags without their dashes.
+// flags are command-line flags without their dashes. Each line of a value repeats the flag.
 type flags map[string]string
 
 // unit builds a systemd service. Each file that it is handed becomes one of its inputs.
@@ -83,11 +83,13 @@ func (u *unit) logLevel() string {
 }
 
 // run finishes the unit with its flags, one a line. The user's win over ours.
-func (u *unit) run(program string, ours flags, users map[string]string) {
+func (u *unit) run(program string, ours flags, users map[string]string, switches ...string) {
 	maps.Copy(ours, users)
-	words := []string{execWord(program)}
+	words := append([]string{execWord(program)}, switches...)
 	for _, name := range slices.Sorted(maps.Keys(ours)) {
-		words = append(words, execWord("--"+name+"="+ours[name]))
+		for value := range strings.SplitSeq(ours[name], "\n") {
+			words = append(words, execWord("--"+name+"="+value))
+		}
 	}
 	u.finish(strings.Join(words, " \\\n  "))
 }

@@ -19,6 +19,9 @@ func (r *Rollout) installPackages(ctx context.Context, h *topology.Host, a plan.
 		}
 	}
 	s := newScript()
+	s.export(a.Env)
+	// An interrupted run must not leave the package database half written.
+	s.raw("trap '' TERM HUP PIPE")
 	switch h.Facts.OS.Family {
 	case spec.Debian:
 		// A new cloud machine is often still running its own apt.

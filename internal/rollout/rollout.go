@@ -33,13 +33,16 @@ type Rollout struct {
 	Topology *topology.Cluster
 	// Hosts are the connections of the hosts that answered.
 	Hosts map[string]*remote.Host
-	Lock  *record.Lock
-	Etcd  *etcd.Client
-	Kube  *kube.Client
+	// Lock is nil for a cluster that is going down, which need not have a quorum.
+	Lock *record.Lock
+	Etcd *etcd.Client
+	Kube *kube.Client
 	// Stored is the record that the plan started from.
 	Stored *record.Record
 	// Open reads a program from the cache.
 	Open func(plan.Program) (io.ReadCloser, error)
+	// RunHere runs a hook's command on the operator's machine, and returns its output.
+	RunHere func(context.Context, plan.RunHook, *record.Record) ([]byte, error)
 	// Destroy removes one of the provider's machines.
 	Destroy      func(ctx context.Context, name string) error
 	DrainTimeout time.Duration
@@ -75,6 +78,9 @@ func (r *Rollout) Run(ctx context.Context, p *plan.Plan) (*record.Record, error)
 
 // shell runs changes on a host, which refuses them once the lock has lapsed.
 func (r *Rollout) shell(h *topology.Host) record.Runner {
+	if r.Lock == nil {
+		return r.Hosts[h.Name]
+	}
 	return r.Lock.Fence(r.Hosts[h.Name], h.Facts.Clock)
 }
 
@@ -85,8 +91,8 @@ func (r *Rollout) sh(ctx context.Context, h *topology.Host, script string) error
 
 func (r *Rollout) report(ctx context.Context, op *plan.Op) error {
 	// The API and etcd cannot check the lease themselves.
-	if err := r.Lock.Held(); err != nil {
-		return err
+	if r.Lock != nil && r.Lock.Held() != nil {
+		return record.ErrLockLost
 	}
 	err := progress.Do(r.Progress, op.Subject(), op.Action.String(), func(task progress.Task) error {
 		return r.do(ctx, op, task)
@@ -165,6 +171,8 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 		return r.recordEtcd(ctx)
 	case plan.RecordSpec:
 		return r.recordSpec(ctx)
+	case plan.RunHook:
+		return r.runHook(ctx, a, task)
 	case plan.InstallPackages:
 		return r.installPackages(ctx, h, a)
 	case plan.Put:

@@ -45,7 +45,13 @@ func Build(in Input) (*Cluster, error) {
 		was, known := in.Recorded[m.Name]
 		switch {
 		case m.Leaving:
-			c.Leaving = append(c.Leaving, leaving(m, was))
+			h := leaving(m, was)
+			// Its hooks still get the variables and the proxy of its pool, or of the cluster if that has gone too.
+			h.Layer = in.Spec.Layer
+			if config, err := in.Spec.Host(m.Name, m.Pool, ""); err == nil {
+				h.Layer = config.Layer
+			}
+			c.Leaving = append(c.Leaving, h)
 		case m.Facts != nil || known:
 			h, err := place(in.Spec, m, was)
 			if err == nil && known {
@@ -151,7 +157,10 @@ func (c *Cluster) checkUnique() []error {
 
 func (c *Cluster) chooseEndpoint(balancer string) {
 	api := c.Spec.API
-	names := []string{api.PublicName, balancer}
+	names := []string{api.PublicName, "", balancer}
+	if api.VirtualAddress.IsValid() {
+		names[1] = api.VirtualAddress.String()
+	}
 	for _, h := range c.With(spec.LB) {
 		names = append(names, h.Public, h.Internal.String())
 	}

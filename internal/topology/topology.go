@@ -73,6 +73,17 @@ func (c *Cluster) Nodes() []*Host {
 	return slices.DeleteFunc(slices.Clone(c.Hosts), func(h *Host) bool { return !h.IsNode() })
 }
 
+// VirtualAddressHolders returns the hosts that share api.virtualAddress; none if it is unset.
+func (c *Cluster) VirtualAddressHolders() []*Host {
+	switch {
+	case !c.Spec.API.VirtualAddress.IsValid():
+		return nil
+	case len(c.With(spec.LB)) > 0:
+		return c.With(spec.LB)
+	}
+	return c.With(spec.ControlPlane)
+}
+
 // APIServiceIP is the address of the kubernetes Service, which Kubernetes fixes as the first.
 func (c *Cluster) APIServiceIP() netip.Addr { return offset(c.Spec.Kubernetes.ServiceCIDR.Addr(), 1) }
 

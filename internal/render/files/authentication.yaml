@@ -8,3 +8,17 @@ anonymous:
     - path: /healthz
     - path: /livez
     - path: /readyz
+{{- with .OIDC}}
+jwt:
+  - issuer:
+      url: {{json .IssuerURL}}
+      audiences: [{{json .ClientID}}]
+{{- with $.CA}}
+      certificateAuthority: {{json .}}
+{{- end}}
+    claimMappings:
+      username: {claim: {{json (or .UsernameClaim "sub")}}, prefix: {{json (or .UsernamePrefix "oidc:")}}}
+{{- if .GroupsClaim}}
+      groups: {claim: {{json .GroupsClaim}}, prefix: {{json (or .GroupsPrefix "oidc:")}}}
+{{- end}}
+{{- end}}

@@ -1,0 +1,69 @@
+package render
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+)
+
+const dockerHub = "docker.io"
+
+// A registryHosts is one hosts.toml. containerd reads these at each pull, so a change restarts nothing.
+type registryHosts struct {
+	Server            string
+	Blocked, Insecure bool
+	Mirrors           []registryMirror
+}
+
+type registryMirror struct {
+	URL      string
+	Insecure bool
+}
+
+func registries(h *host) {
+	cfg := h.Settings.Registries
+	mirrors := map[string][]string{}
+	maps.Copy(mirrors, cfg.Mirrors)
+	for _, name := range cfg.Additional {
+		if name != dockerHub {
+			mirrors[dockerHub] = append(slices.Clip(mirrors[dockerHub]), "https://"+name)
+		}
+	}
+	allowed := slices.Concat(slices.Collect(maps.Keys(cfg.Mirrors)), cfg.Additional, cfg.Insecure)
+	names := slices.Concat(allowed, slices.Collect(maps.Keys(mirrors)), cfg.Blocked)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		file := registryHosts{
+			Server:   "https://" + name,
+			Blocked:  slices.Contains(cfg.Blocked, name) || slices.Contains(cfg.Blocked, "all") && !slices.Contains(allowed, name),
+			Insecure: slices.Contains(cfg.Insecure, name),
+		}
+		for _, address := range mirrors[name] {
+			u, _ := url.Parse(address) // the spec has checked it
+			file.addMirror(u, slices.Contains(cfg.Insecure, u.Host))
+		}
+		if file.Insecure && !file.Blocked {
+			file.addMirror(&url.URL{Scheme: "https", Host: name}, true)
+		}
+		switch name {
+		case dockerHub:
+			file.Server = "https://registry-1.docker.io"
+		case "all":
+			name, file.Server = "_default", ""
+		}
+		h.add(public(registryDir+"/"+name+"/hosts.toml", h.template("hosts.toml", file)))
+	}
+}
+
+// addMirror tries an insecure one as Docker did: TLS without a check, and then plain http.
+func (r *registryHosts) addMirror(u *url.URL, insecure bool) {
+	plain := *u
+	if insecure {
+		plain.Scheme = "http"
+	}
+	for _, address := range []string{u.String(), plain.String()} {
+		if !slices.ContainsFunc(r.Mirrors, func(m registryMirror) bool { return m.URL == address }) {
+			r.Mirrors = append(r.Mirrors, registryMirror{address, insecure})
+		}
+	}
+}
