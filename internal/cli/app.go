@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"slipway/internal/ansible"
 	"slipway/internal/cluster"
 	"slipway/internal/progress"
 	"slipway/internal/provider/local"
@@ -22,10 +23,12 @@ import (
 type app struct {
 	Streams
 	files, sets []string
+	inventories []string
 	output      format
 	yes         bool
 	options     cluster.Options
 
+	secrets  map[string]ansible.Secret
 	progress *ui.Progress
 	cluster  *cluster.Cluster
 }
@@ -46,6 +49,7 @@ func (f *format) Set(value string) error {
 
 func (a *app) specFlags(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringArrayVarP(&a.files, "file", "f", nil, "a spec `FILE`; later ones win (default ./cluster.yaml)")
+	cmd.Flags().StringArrayVarP(&a.inventories, "inventory", "i", nil, "an Ansible `INVENTORY`, converted, as the lowest layer of the spec")
 	cmd.Flags().StringArrayVar(&a.sets, "set", nil, "set `KEY=VALUE` above all files")
 	_ = cmd.MarkFlagFilename("file", "yaml", "yml")
 	return cmd
@@ -65,7 +69,7 @@ func (a *app) clusterFlags(cmd *cobra.Command) *cobra.Command {
 }
 
 func (a *app) load() (*spec.Config, error) {
-	inputs, err := spec.ReadFiles(a.files...)
+	inputs, err := a.inputs()
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +103,7 @@ func (a *app) open(showProgress bool) (*cluster.Cluster, error) {
 		return nil, err
 	}
 	a.progress = ui.NewProgress(a.Err, isTerminal(a.Err))
-	o.AgentSocket, o.Getenv, o.Progress = os.Getenv("SSH_AUTH_SOCK"), os.LookupEnv, a.progress
+	o.AgentSocket, o.Getenv, o.Progress = os.Getenv("SSH_AUTH_SOCK"), a.getenv, a.progress
 	if !showProgress {
 		o.Progress = notesOnly{a.progress}
 	}

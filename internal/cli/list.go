@@ -15,10 +15,10 @@ import (
 func (a *app) list() *cobra.Command {
 	return a.outputFlag(a.specFlags(&cobra.Command{
 		Use:   "list",
-		Short: "List the clusters that this machine knows, or with -f one cluster's machines",
+		Short: "List the clusters that this machine knows, or with -f or -i one cluster's machines",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if len(a.files) > 0 {
+			if len(a.files)+len(a.inventories) > 0 {
 				return a.listMachines(cmd)
 			}
 			return a.listClusters()

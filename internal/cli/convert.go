@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"slipway/internal/ansible"
+	"slipway/internal/ansible/inventory"
+	"slipway/internal/spec"
+	"slipway/internal/ui"
+)
+
+func (a *app) convert() *cobra.Command {
+	var name string
+	cmd := &cobra.Command{
+		Use:     "convert INVENTORY...",
+		Short:   "Print an openshift-ansible or kubespray inventory as a cluster.yaml",
+		Example: "  slipway convert hosts.ini --name prod > cluster.yaml",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, paths []string) error {
+			a.inventories = paths
+			input, err := a.convertInventories(name)
+			if err != nil {
+				return err
+			}
+			for _, env := range slices.Sorted(maps.Keys(a.secrets)) {
+				a.warn(fmt.Sprintf("%s: %s: its secret stays out of the spec; export it as %s", a.secrets[env].At, a.secrets[env].Variable, env))
+			}
+			if _, err := a.Out.Write(input.Data); err != nil {
+				return err
+			}
+			if _, err := spec.Load([]spec.Input{input}, nil); err != nil {
+				return fmt.Errorf("the spec was printed, but is not valid yet; change it or the inventory:\n%w", err)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&name, "name", "", "the cluster's `NAME` (default: the inventory's cluster id or name, else \"cluster\")")
+	return cmd
+}
+
+// convertInventories returns the inventories as a layer of the spec, and keeps their secrets for getenv.
+func (a *app) convertInventories(name string) (spec.Input, error) {
+	inv, err := inventory.Read(a.inventories...)
+	if err != nil {
+		return spec.Input{}, err
+	}
+	converted, err := ansible.Convert(inv, name)
+	if err != nil {
+		return spec.Input{}, err
+	}
+	a.warn(converted.Notes...)
+	a.secrets = converted.Secrets
+	// The name has no folder, so that paths count from the working one, as they do for Ansible.
+	return spec.Input{Name: filepath.Base(a.inventories[0]) + " (converted)", Data: converted.YAML}, nil
+}
+
+// inputs returns the spec's layers: the inventories, then the files.
+func (a *app) inputs() ([]spec.Input, error) {
+	if len(a.inventories) == 0 {
+		return spec.ReadFiles(a.files...)
+	}
+	converted, err := a.convertInventories("")
+	if err != nil || len(a.files) == 0 {
+		return []spec.Input{converted}, err
+	}
+	files, err := spec.ReadFiles(a.files...)
+	return append([]spec.Input{converted}, files...), err
+}
+
+// getenv answers for the inventory's secrets, which never enter the environment.
+func (a *app) getenv(name string) (string, bool) {
+	if secret, ok := a.secrets[name]; ok {
+		return secret.Reveal(), true
+	}
+	return os.LookupEnv(name)
+}
+
+func (a *app) warn(lines ...string) {
+	for _, line := range lines {
+		_, _ = fmt.Fprintln(a.Err, ui.Printable(line))
+	}
+}

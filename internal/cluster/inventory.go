@@ -1,0 +1,126 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"slipway/internal/ansible"
+	"slipway/internal/remote"
+	"slipway/internal/spec"
+)
+
+// vouchedHosts has the host keys that the provider vouches for, for OpenSSH. It is written anew each time and never read.
+const vouchedHosts = "provider_known_hosts"
+
+// Inventory returns the hosts that exist as an Ansible inventory, and logs in to none.
+func (c *Cluster) Inventory(ctx context.Context) (*ansible.Export, error) {
+	machines, err := c.Machines(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.export(machines)
+}
+
+// writeInventory writes the machines' inventory into a folder, as a file for `ansible-playbook -i`.
+func (c *Cluster) writeInventory(dir string, machines []*Machine) (path string, err error) {
+	export, err := c.export(machines)
+	if err != nil {
+		return "", err
+	}
+	data, err := export.Static()
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, "inventory.json")
+	return path, renameio.WriteFile(path, data, 0o600)
+}
+
+func (c *Cluster) export(machines []*Machine) (*ansible.Export, error) {
+	var exported []ansible.Machine
+	var vouched strings.Builder
+	for _, m := range machines {
+		if m.Address == "" {
+			continue // a stopped machine may have none
+		}
+		t, err := m.Conn.Resolved()
+		if err != nil {
+			return nil, err
+		}
+		config := spec.HostConfig{Name: m.Name, Host: spec.Host{Pool: m.Pool, Layer: c.spec.Layer}}
+		if _, known := c.spec.Pools[m.Pool]; known {
+			if config, err = c.spec.Host(m.Name, m.Pool, ""); err != nil {
+				return nil, err
+			}
+		}
+		for _, key := range t.HostKeys {
+			fmt.Fprintln(&vouched, knownhosts.Normalize(net.JoinHostPort(t.Address, strconv.Itoa(t.Port))), strings.TrimSpace(key))
+		}
+		exported = append(exported, ansible.Machine{
+			HostConfig: config, Address: t.Address, Port: t.Port, User: t.User, KeyFile: t.KeyFile, SSHArguments: shellLine(c.sshArguments(t)),
+		})
+	}
+	var err error
+	if len(exported) > 0 {
+		err = os.MkdirAll(string(c.state), 0o700) // ssh pins new hosts there
+	}
+	if vouched.Len() > 0 {
+		err = errors.Join(err, renameio.WriteFile(c.state.path(vouchedHosts), []byte(vouched.String()), 0o600))
+	}
+	return ansible.NewExport(c.spec.Name, exported), err
+}
+
+// sshArguments make OpenSSH take the way that Slipway does, and trust the same host keys.
+// Each hop is a ProxyCommand, since ProxyJump would pass on neither the key nor known_hosts.
+func (c *Cluster) sshArguments(t remote.Target) []string {
+	checking := "accept-new"
+	if t.Strict {
+		checking = "yes"
+	}
+	// ssh pins to the first file.
+	files := configPath(c.state.knownHosts()) + " ~/.ssh/known_hosts ~/.ssh/known_hosts2"
+	vouched := configPath(c.state.path(vouchedHosts))
+	if len(t.HostKeys) > 0 {
+		files += " " + vouched
+	}
+	trust := func(files, checking, proxy string) []string {
+		return []string{"-o", "UserKnownHostsFile=" + files, "-o", "StrictHostKeyChecking=" + checking, "-o", "ProxyCommand=" + proxy}
+	}
+	proxy := "none"
+	for hop := range strings.FieldsFuncSeq(t.Bastion, func(r rune) bool { return r == ',' }) {
+		at := strings.LastIndex(hop, "@") // Resolved spells every hop USER@HOST:PORT
+		address, port, _ := net.SplitHostPort(hop[at+1:])
+		words := append([]string{"ssh", "-l", hop[:at], "-p", port}, trust(files, checking, proxy)...)
+		if t.KeyFile != "" {
+			words = append(words, "-o", "IdentityFile="+configPath(t.KeyFile))
+		}
+		proxy = percents(shellLine(words)) + " -W '[%h]:%p' " + percents(shellLine([]string{address}))
+	}
+	if len(t.HostKeys) > 0 {
+		return append(trust(vouched, "yes", proxy), "-o", "IdentitiesOnly=yes")
+	}
+	return trust(files, checking, proxy)
+}
+
+// percents keeps ssh from expanding a % in text.
+func percents(text string) string { return strings.ReplaceAll(text, "%", "%%") }
+
+func configPath(path string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(percents(path)) + `"`
+}
+
+func shellLine(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = remote.Quote(word)
+	}
+	return strings.Join(quoted, " ")
+}
