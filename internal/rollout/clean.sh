@@ -1,58 +1,79 @@
 # Undoes Slipway on a host. The stamp goes last, so that a run that stops early can be repeated.
-[ -d "$state_dir" ] || { rm -rf "$run_dir"; exit 0; }
-exclusive
-touch "$manifest" "$folders"
+export LC_ALL=C
 ours() { grep -qxF "$unit_dir/$1.service" "$manifest"; }
 
-# mounts_under prints the mount points beneath a folder, deepest first.
+# mounts_under prints the mount points beneath a folder, deepest first, escaped as the kernel has them.
 mounts_under() {
-	while read -r _ _ _ _ point _; do
-		case $point in "$1"/*) printf '%b\n' "$point" ;; esac
-	done </proc/self/mountinfo | sort -r
+	prefix=$(readlink -m "$1" | sed 's/\\/\\134/g; s/ /\\040/g; s/\t/\\011/g')
+	cut -d' ' -f5 /proc/self/mountinfo | sort -r | while read -r point; do
+		case $point in "$prefix"/*) printf '%s\n' "$point" ;; esac
+	done
 }
 
-# unmount_under fails, naming the mount, rather than let anything be deleted through it.
-unmount_under() {
-	mounts_under "$1" | while IFS= read -r point; do umount "$point" 2>/dev/null || true; done
-	busy=$(mounts_under "$1")
+# each_mount runs a command on each of them. The zero keeps %b from taking a name's digit for part of an escape.
+each_mount() {
+	mounts=$(mounts_under "$1" | sed 's/\\/\\0/g')
+	shift
+	printf '%s\n' "$mounts" | while read -r point; do
+		[ -z "$point" ] || "$@" "$(printf '%b' "$point")" || true
+	done
+}
+
+# release unmounts the pods' mounts. They are made slaves first, or unmounting
+# within a bound volume would also unmount what the user has at its source.
+release() {
+	each_mount "$1" timeout 30 mount --make-slave 2>/dev/null
+	each_mount "$1" timeout 30 umount 2>/dev/null
+}
+
+# refuse_mounts fails, naming the mounts, rather than let anything be deleted through one.
+refuse_mounts() {
+	busy=$(for folder; do each_mount "$folder" printf '%s\n'; done)
 	[ -z "$busy" ] || {
 		printf 'still mounted, so nothing was deleted there; end what uses it, unmount it and run this again:\n%s\n' "$busy" >&2
 		exit 1
 	}
 }
 
-# empty deletes a folder, or only its content if it is a mount point itself.
+# empty deletes folders, or only the content of one that is a mount point or a link.
 empty() {
-	[ -d "$1" ] || return 0
-	folder=$(readlink -f "$1")
-	unmount_under "$folder"
-	for entry in "$folder"/* "$folder"/.[!.]*; do
-		[ "$entry" = "$folder/lost+found" ] || rm -rf --one-file-system "$entry"
+	for top; do
+		[ -d "$top" ] || continue
+		refuse_mounts "$top"
+		for entry in "$top"/..?* "$top"/.[!.]* "$top"/*; do
+			case $entry in "$top/lost+found" | "$state_dir/stamp.json") ;; *) rm -rf --one-file-system "$entry" ;; esac
+		done
+		rmdir "$top" 2>/dev/null || true
 	done
-	[ -L "$1" ] || rmdir "$1" 2>/dev/null || true
 }
 
+# end_pods asks runc and not containerd, which may be unable to start.
 end_pods() {
-	systemctl start containerd 2>/dev/null || return 0
-	for task in $("$ctr" -n k8s.io tasks ls -q); do
-		"$ctr" -n k8s.io tasks rm -f "$task" >/dev/null 2>&1 &
+	for container in /run/containerd/runc/k8s.io/*; do
+		[ ! -d "$container" ] || "${ctr%/*}/runc" --root "${container%/*}" delete --force "${container##*/}" &
 	done
 	wait
 	# The shims outlive containerd by design, and are in its unit.
-	systemctl kill --signal KILL containerd
+	systemctl kill --signal KILL containerd 2>/dev/null || true
 	retire containerd
+	systemctl stop kubepods.slice 2>/dev/null || true
 }
 
 # forget_rules deletes the cluster's own chains and the rules that jump to them, and leaves every other rule.
 forget_rules() {
-	chains='(KUBE-|FLANNEL-|CNI-HOSTPORT-|CNI-DN-)'
 	for table in filter nat mangle raw; do
 		rules=$("$1" -w -t $table -S 2>/dev/null) || continue
+		chains='KUBE-|FLANNEL-|CNI-HOSTPORT-|CNI-DN-'
+		# Another runtime's published ports share portmap's chains.
+		if printf '%s\n' "$rules" | grep 'dnat name: ' | grep -qvF 'name: \"slipway\"'; then
+			chains='KUBE-|FLANNEL-'$(printf '%s\n' "$rules" | sed -n 's/.*name: \\"slipway\\".* -j /|/p' | tr -d '\n')
+		fi
+		own=$(printf '%s\n' "$rules" | grep -E "^-N ($chains)" | cut -d' ' -f2)
+		[ -n "$own" ] || continue
 		{
 			echo "*$table"
-			printf '%s\n' "$rules" | grep -Ev "^-[NA] $chains" | grep -E -- "-j $chains|--comment \"(KUBE-ROUTER|rule to explicitly ACCEPT traffic that comply to network policies)" |
-				while read -r _ rule; do printf '%s\n' "-D $rule"; done
-			own=$(printf '%s\n' "$rules" | grep -E "^-N $chains" | cut -d' ' -f2)
+			printf '%s\n' "$rules" | grep -Ev "^-[NA] ($chains)" |
+				grep -E -- "-j ($chains)|--comment \"(KUBE-ROUTER|rule to explicitly ACCEPT traffic that comply to network policies)" | sed 's/^-A/-D/'
 			for chain in $own; do echo "-F $chain"; done
 			for chain in $own; do echo "-X $chain"; done
 			echo COMMIT
@@ -62,28 +83,68 @@ forget_rules() {
 
 forget_network() {
 	for link in cni0 flannel.1; do ip link del $link 2>/dev/null || true; done
-	for namespace in /run/netns/cni-*; do ip netns del "${namespace##*/}" 2>/dev/null || true; done
+	for namespace in /run/netns/cni-*; do
+		[ -n "$(ip netns pids "${namespace##*/}" 2>/dev/null)" ] || ip netns del "${namespace##*/}" 2>/dev/null || true
+	done
 	forget_rules iptables
 	forget_rules ip6tables
+	for table in "ip kube-proxy" "ip6 kube-proxy" "ip flannel-ipv4" "ip6 flannel-ipv6"; do nft delete table $table 2>/dev/null || true; done
 	for set in $(ipset list -n 2>/dev/null | grep -E '^(inet6:)?(KUBE-|kube-router-)'); do ipset destroy "$set" || true; done
+	rm -f /var/lib/cni/results/slipway-* /var/lib/cni/results/cni-loopback-*
 }
 
+# restore_sysctls puts back the values from before the cluster, but not one that something else may have come to need.
+restore_sysctls() {
+	[ -e "$state_dir/sysctl.before" ] || return 0
+	while read -r key _ value; do
+		! grep -qs "^[[:space:]-]*$key[[:space:]]*=" /etc/sysctl.conf /etc/sysctl.d/*.conf /run/sysctl.d/*.conf || continue
+		case $key in
+		net.ipv4.ip_forward | net.bridge.*)
+			! ip -d -o link show | grep -Eq '\\ +(bridge|veth|tun|wireguard|ppp|gre|ipip|vxlan|vti|xfrm) ' || continue
+			;;
+		esac
+		sysctl -qw "$key=$value" 2>/dev/null || true
+	done <"$state_dir/sysctl.before"
+}
+
+[ -d "$state_dir" ] || { empty "$run_dir"; exit 0; }
+exclusive
+touch "$manifest" "$folders"
+
+# The positional parameters are the folders to delete.
+set -- "$software"
+! ours etcd || set -- "$@" "$etcd_data"
 if ours kubelet; then
+	set -- "$@" "$kubelet_dir" /run/containerd "$containerd_dir" /run/flannel /var/log/pods /var/log/containers
 	retire kubelet
 	end_pods
 fi
-for file in $(tac "$manifest"); do
-	case $file in "$unit_dir"/*.service) name=${file##*/} && retire "${name%.service}" ;; esac
+tac "$manifest" | while IFS= read -r file; do
+	name=${file##*/}
+	case $file in
+	"$unit_dir"/*.service) retire "${name%.service}" ;;
+	"$unit_dir"/*.timer) retire "$name" && rm -f "$unit_dir"/*.target.wants/"$name" ;;
+	esac
 done
 if ours kubelet; then
-	forget_network
-	for folder in "$kubelet_dir" /run/containerd "$containerd_dir" /run/flannel /var/lib/cni /var/log/pods /var/log/containers; do empty "$folder"; done
+	for folder in "$kubelet_dir" /run/containerd "$containerd_dir"; do release "$folder"; done
 fi
-! ours etcd || empty "$etcd_data"
+refuse_mounts "$@" "$run_dir" "$state_dir"
 
-for file in $(cat "$manifest"); do disown "$file"; done
-empty "$software"
-for folder in $(sort -ru "$folders"); do rmdir "$folder" 2>/dev/null || true; done
+# systemd runs no ExecStop for a unit whose start failed halfway.
+! grep -qxF /etc/slipway/firewall.sh "$manifest" || [ ! -e /etc/slipway/firewall.sh ] || sh /etc/slipway/firewall.sh close
+! grep -qxF /etc/slipway/selinux.sh "$manifest" || [ ! -e /etc/slipway/selinux.sh ] || sh /etc/slipway/selinux.sh restore
+if ours kubelet; then
+	forget_network
+	rmdir /var/lib/cni/results /var/lib/cni /usr/libexec/kubernetes/kubelet-plugins/volume/exec \
+		/usr/libexec/kubernetes/kubelet-plugins/volume /usr/libexec/kubernetes/kubelet-plugins /usr/libexec/kubernetes 2>/dev/null || true
+fi
+empty "$@"
+
+sort -u "$manifest" | while IFS= read -r file; do disown "$file"; done
+restore_sysctls
+sort -ru "$folders" | while IFS= read -r folder; do rmdir "$folder" 2>/dev/null || true; done
 systemctl daemon-reload
-rm -rf --one-file-system "$run_dir" "$good" "$originals" "$state_dir/record.json"
-empty "$state_dir"
+empty "$run_dir" "$state_dir"
+rm -f "$state_dir/stamp.json"
+rmdir "$state_dir" 2>/dev/null || true
