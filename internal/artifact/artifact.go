@@ -10,7 +10,7 @@ import (
 // ImageFile names the one file of an image: an archive for `ctr images import`.
 const ImageFile = "image.tar"
 
-// A Ref asks for a component. Arch is amd64 or arm64; for kubectl also as in darwin/arm64.
+// A Ref asks for a component. Arch is amd64 or arm64; for kubectl and helm also as in darwin/arm64.
 type Ref struct{ Component, Arch string }
 
 // A File is one program or image archive.

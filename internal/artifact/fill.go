@@ -49,6 +49,8 @@ func (c *Cache) batchFor(w want) (name string, b batch) {
 		return "conda", batch{subject: "conda-forge", action: "fetching packages", obtain: c.fromConda}
 	case w.Build != nil:
 		return "go-" + w.Build.Module, batch{subject: "go build", action: "compiling " + w.Build.Module + " programs", obtain: c.fromSource}
+	case w.Debian != nil:
+		return w.key, batch{subject: w.Component, action: "downloading Debian's " + w.Version, obtain: c.fromDebian}
 	case w.Pull != nil:
 		return w.key, batch{subject: w.Component, action: "pulling " + w.Version + " for " + w.Platform.Arch, obtain: c.fromRegistry}
 	default:

@@ -70,6 +70,13 @@ func newMirror(t testing.TB) *mirror {
 	m.publishImage(t, "ghcr/flannel-io/flannel:v"+upstream().Version(release.Flannel), "opt/bin/flanneld", "amd64", "arm64")
 	m.publishImage(t, "k8s/pause:"+upstream().Version(release.Pause), "pause", "amd64", "arm64")
 	m.publishImage(t, "k8s/coredns/coredns:v"+upstream().Version(release.CoreDNS), "coredns", "amd64", "arm64")
+	for component, repo := range map[string]string{
+		release.Traefik: "hub/library/traefik:v", release.Registry: "hub/library/registry:", release.Busybox: "hub/library/busybox:",
+		release.LocalPath: "hub/rancher/local-path-provisioner:v", release.MetricsServer: "k8s/metrics-server/metrics-server:v",
+	} {
+		m.publishImage(t, repo+upstream().Version(component), component, "amd64", "arm64")
+	}
+	m.publishHelm("darwin", "arm64")
 	m.requests = nil
 	return m
 }
@@ -78,6 +85,7 @@ func (m *mirror) publish(arch string) {
 	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl"} {
 		m.publishKube("linux", arch, program)
 	}
+	m.publishHelm("linux", arch)
 	add := func(repo, component, file, sums string, content []byte) {
 		version := strings.NewReplacer("$V", upstream().Version(component), "$A", arch)
 		base := version.Replace("/gh/" + repo + "/releases/download/v$V/")
@@ -93,6 +101,13 @@ func (m *mirror) publish(arch string) {
 	add("containernetworking/plugins", release.CNI, "cni-plugins-linux-$A-v$V.tgz", "cni-plugins-linux-$A-v$V.tgz.sha256",
 		tgz(arch, "./LICENSE", "./portmap", "./bridge", "./loopback", "./host-local"))
 	add("cloudnativelabs/kube-router", release.KubeRouter, "kube-router_$V_linux_$A.tar.gz", "checksums.txt", tgz(arch, "README.md", "kube-router"))
+}
+
+func (m *mirror) publishHelm(os, arch string) {
+	name := "helm-v" + upstream().Version(release.Helm) + "-" + os + "-" + arch + ".tar.gz"
+	content := tgz(arch, os+"-"+arch+"/LICENSE", os+"-"+arch+"/helm")
+	m.files["/helm/"+name] = content
+	m.files["/helm/"+name+".sha256sum"] = fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(content), name)
 }
 
 func (m *mirror) publishKube(os, arch, name string) {
@@ -133,6 +148,7 @@ func cacheAt(dir, base string) *Cache {
 	return New(Options{Dir: dir, Mirrors: map[string]string{
 		"https://dl.k8s.io": base + "/k8s", "https://github.com": base + "/gh",
 		"registry.k8s.io": base + "/k8s", "ghcr.io": base + "/ghcr",
+		"docker.io": base + "/hub", "https://get.helm.sh": base + "/helm",
 	}})
 }
 

@@ -40,7 +40,7 @@ func (c *Cache) fromConda(ctx context.Context, job *store.Job, wants []want, tas
 			w.Files = append(w.Files, l.File)
 			paths = append(paths, filepath.Join(prefix, "lib", l.File))
 		}
-		if err := c.savePackaged(job, w, paths, task); err != nil {
+		if err := c.savePackaged(ctx, job, w, paths, task); err != nil {
 			return err
 		}
 	}
@@ -60,7 +60,7 @@ func (c *Cache) fromSource(ctx context.Context, job *store.Job, wants []want, ta
 		return err
 	}
 	for i, w := range wants {
-		if err := c.savePackaged(job, w, programs[i], task); err != nil {
+		if err := c.savePackaged(ctx, job, w, programs[i], task); err != nil {
 			return err
 		}
 	}
@@ -68,12 +68,16 @@ func (c *Cache) fromSource(ctx context.Context, job *store.Job, wants []want, ta
 }
 
 // savePackaged stores programs as they are or, where the want is an image, inside one.
-func (c *Cache) savePackaged(job *store.Job, w want, paths []string, task progress.Task) error {
+func (c *Cache) savePackaged(ctx context.Context, job *store.Job, w want, paths []string, task progress.Task) error {
+	extras, err := fetchExtras(ctx, job, w, task)
+	if err != nil {
+		return err
+	}
 	task.Update("storing " + w.Component)
 	if !w.Image {
 		return c.savePrograms(job, w, paths)
 	}
-	img, reference, err := image.Assemble(w.Recipe, paths)
+	img, reference, err := image.Assemble(w.Recipe, paths, extras)
 	if err != nil {
 		return fmt.Errorf("assembling the image of %s: %w", w.Component, err)
 	}
@@ -82,6 +86,21 @@ func (c *Cache) savePackaged(job *store.Job, w want, paths []string, task progre
 		return err
 	}
 	return c.save(w, reference, file)
+}
+
+// fetchExtras returns the paths of the further files that a want's image holds.
+func fetchExtras(ctx context.Context, job *store.Job, w want, task progress.Task) ([]string, error) {
+	if w.Root == nil || len(w.Root.Extras) == 0 {
+		return nil, nil
+	}
+	prefix := filepath.Join(job.Scratch, "extras-"+w.Component)
+	var packages []conda.Package
+	var paths []string
+	for _, e := range w.Root.Extras {
+		packages = append(packages, conda.Package{Name: e.Package, Version: e.Version, Build: e.Build, SHA256: e.SHA256})
+		paths = append(paths, filepath.Join(prefix, e.File))
+	}
+	return paths, conda.Install(ctx, prefix, job.Keep, layout.BinDir, packages, task)
 }
 
 func canUsePackages() error {

@@ -23,7 +23,7 @@ import (
 func TestUpstreamGivesEveryComponent(t *testing.T) {
 	m := newMirror(t)
 	c := m.cache(t.TempDir())
-	refs := append(everything("amd64", "arm64"), Ref{release.Kubectl, "darwin/arm64"}, Ref{release.Kubectl, "linux/amd64"})
+	refs := append(everything("amd64", "arm64"), Ref{release.Kubectl, "darwin/arm64"}, Ref{release.Kubectl, "linux/amd64"}, Ref{release.Helm, "darwin/arm64"})
 	if c.Has(upstream(), refs) {
 		t.Fatal("an empty cache has everything")
 	}
@@ -35,7 +35,7 @@ func TestUpstreamGivesEveryComponent(t *testing.T) {
 			t.Fatalf("%v: %+v", ref, a)
 		}
 		if a.Image != "" {
-			if !strings.HasPrefix(a.Image, "registry.k8s.io/") {
+			if !strings.HasPrefix(a.Image, "registry.k8s.io/") && !strings.HasPrefix(a.Image, "docker.io/") {
 				t.Errorf("the mirror shows in %s", a.Image)
 			}
 			checkImage(t, a, program(a.Component, a.Arch))

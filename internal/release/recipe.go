@@ -5,7 +5,7 @@ type Platform struct{ OS, Arch string }
 
 func (p Platform) String() string { return p.OS + "/" + p.Arch }
 
-// A Recipe says how to obtain one component. Exactly one of Download, Pull, Conda and Build is set.
+// A Recipe says how to obtain one component. Exactly one of Download, Pull, Conda, Debian and Build is set.
 // The cache files results under a digest of its JSON, so a new field must be omitted when zero.
 type Recipe struct {
 	Component string
@@ -16,10 +16,13 @@ type Recipe struct {
 	Dir   string `json:",omitzero"`
 	// Image says that the result is a container image. Where one is assembled, it runs Files[0].
 	Image bool `json:",omitzero"`
+	// Root, where set, makes an assembled image more than its programs.
+	Root *Root `json:",omitzero"`
 
 	Download *Download `json:",omitzero"`
 	Pull     *Pull     `json:",omitzero"`
 	Conda    *Conda    `json:",omitzero"`
+	Debian   *Debian   `json:",omitzero"`
 	Build    *Build    `json:",omitzero"`
 }
 
@@ -42,6 +45,24 @@ type Conda struct {
 
 // A Library is a shared library from a conda-forge package, which hosts may lack or have too old.
 type Library struct{ File, Package, Version, Build, SHA256 string }
+
+// A Debian is one exact Debian package.
+type Debian struct {
+	// URLs are tried in order.
+	URLs   []string
+	SHA256 string
+}
+
+// A Root is a small file system: the programs in /bin, which is the PATH, and a /tmp.
+type Root struct {
+	Extras []Extra  `json:",omitzero"`
+	Env    []string `json:",omitzero"`
+	// Commands are links in /bin to the first program. Such an image runs as root, without an entrypoint.
+	Commands []string `json:",omitzero"`
+}
+
+// An Extra puts a conda-forge package's File at Path in an image.
+type Extra struct{ Path, File, Package, Version, Build, SHA256 string }
 
 // A Build compiles programs within one of Slipway's build modules, whose go.mod pins their source.
 type Build struct {

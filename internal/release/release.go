@@ -76,7 +76,7 @@ func (r Release) Recipe(component, arch string) (Recipe, error) {
 		return Recipe{}, fmt.Errorf("there is no component %q: choose from %s", component, strings.Join(r.Components(), ", "))
 	case p.Arch != "amd64" && p.Arch != "arm64":
 		return Recipe{}, fmt.Errorf("%s is not available for %s: use amd64 or arm64 machines", component, p)
-	case p.OS != "linux" && (p.OS != "darwin" || component != Kubectl):
+	case p.OS != "linux" && (p.OS != "darwin" || component != Kubectl && component != Helm):
 		return Recipe{}, fmt.Errorf("%s is not available for %s", component, p.OS)
 	case r.Source == spec.Packages && p != Platform{"linux", "amd64"}:
 		return Recipe{}, fmt.Errorf("the packages source has %s for linux/amd64 only, not %s: set source: upstream", component, p)

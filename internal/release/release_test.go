@@ -64,7 +64,8 @@ func TestEveryComponentIsFullyPinned(t *testing.T) {
 					t.Errorf("upstream %s for %s: %+v, %v", name, version, u, err)
 				}
 				p, err := Release{version, spec.Packages}.Recipe(name, "amd64")
-				pinned := p.Conda != nil && len(p.Conda.SHA256) == 64 || p.Build != nil && len(p.Build.Packages) == len(p.Files)
+				pinned := p.Conda != nil && len(p.Conda.SHA256) == 64 || p.Debian != nil && len(p.Debian.SHA256) == 64 ||
+					p.Build != nil && len(p.Build.Packages) == len(p.Files)
 				if err != nil || !pinned {
 					t.Errorf("packaged %s for %s: %+v, %v", name, version, p, err)
 				}

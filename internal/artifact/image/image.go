@@ -2,11 +2,8 @@
 package image
 
 import (
-	"archive/tar"
-	"bytes"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -19,17 +16,17 @@ import (
 	"slipway/internal/release"
 )
 
-// Assemble makes an image of the programs at paths, which runs the first as a user other than root.
-// The same programs give the same image. Its reference names its content, under a domain that
+// Assemble makes an image of the programs at paths, and of its root's files at extras.
+// The same files give the same image. Its reference names its content, under a domain that
 // never resolves, so that a host cannot be handed something else by that name.
-func Assemble(r release.Recipe, paths []string) (img v1.Image, reference string, err error) {
-	layer, err := pack(r.Files, paths)
+func Assemble(r release.Recipe, paths, extras []string) (img v1.Image, reference string, err error) {
+	layer, err := pack(r, paths, extras)
 	if err != nil {
 		return nil, "", err
 	}
 	img, err = mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: r.Platform.OS, Architecture: r.Platform.Arch, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: []string{"/" + r.Files[0]}, User: "65532:65532", WorkingDir: "/"},
+		Config: config(r),
 	})
 	if err != nil {
 		return nil, "", err
@@ -43,25 +40,6 @@ func Assemble(r release.Recipe, paths []string) (img v1.Image, reference string,
 		return nil, "", err
 	}
 	return img, fmt.Sprintf("slipway.invalid/%s:%s-%.12s", r.Component, r.Version, id.Hex), nil
-}
-
-func pack(names, paths []string) ([]byte, error) {
-	var layer bytes.Buffer
-	archive := tar.NewWriter(&layer)
-	for i, path := range paths {
-		program, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		if err := archive.WriteHeader(&tar.Header{Name: names[i], Mode: 0o755, Size: int64(len(program))}); err != nil {
-			return nil, err
-		}
-		if _, err := archive.Write(program); err != nil {
-			return nil, err
-		}
-	}
-	err := archive.Close()
-	return layer.Bytes(), err
 }
 
 // Write writes an archive that `ctr images import` loads under the reference.
