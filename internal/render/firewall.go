@@ -107,7 +107,8 @@ func (h *host) sharesVirtualAddress() bool {
 // sources returns where the hosts with any of the roles connect from.
 func (h *host) sources(roles ...spec.Role) []netip.Prefix {
 	var peers []*topology.Host
-	for _, peer := range h.c.Hosts {
+	// A host that is leaving is a member of etcd, and runs pods, until the end of this run.
+	for _, peer := range slices.Concat(h.c.Hosts, h.c.Leaving) {
 		if peer.Is(roles...) && peer.Internal.Is4() {
 			peers = append(peers, peer)
 		}

@@ -38,7 +38,7 @@ func selinux(h *host) {
 		u.reads(public(desired.UnitPath("containerd")+".d/slipway-selinux.conf",
 			"# Managed by Slipway.\n[Service]\nExecStartPre=chcon -t container_runtime_exec_t "+execWord(h.programPath(release.Containerd, "containerd"))+"\n"))
 	}
-	u.Service = append(u.Service, "ExecReload="+script+" set", "ExecStop="+script+" restore", "\n[Unit]", "Before=kube-api-proxy.service")
+	u.Service = append(u.Service, "ExecReload="+script+" set", "ExecStop="+script+" restore", "\n[Unit]", "Before=kube-api-proxy.service kube-api-lb.service kube-api-vip.service")
 	u.finish(script + " set")
 }
 

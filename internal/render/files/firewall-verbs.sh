@@ -57,7 +57,7 @@ nft_open() {
 }
 
 nft_check() {
-	have=$(nft "list chain $1 $2 slipway-input; list chain $1 $2 slipway-forward" 2>/dev/null) || return 1
+	have=$(nft --terse list table "$1" "$2" | sed -n '/^.chain slipway-/,/^.}/p')
 	[ "$(count "$have" ' accept')" = "$(count "$(nft_rules)" .)" ] && [ "$(count "$have" "$digest")" = 1 ] &&
 		nft list chain "$1" "$2" "$3" | grep -q "jump slipway-$4"
 }
