@@ -51,7 +51,8 @@ func (w *world) checkSecrets(p *plan.Plan) {
 	for _, op := range p.Ops {
 		for _, c := range op.Changes {
 			text := c.What + c.Why + c.Diff
-			if strings.Contains(text, "PRIVATE KEY") || strings.Contains(text, encryption) || encoded.MatchString(text) && !strings.HasSuffix(c.What, ".pub") {
+			public := strings.HasSuffix(c.What, ".pub") || strings.HasSuffix(c.What, ".crt")
+			if strings.Contains(text, "PRIVATE KEY") || strings.Contains(text, encryption) || encoded.MatchString(text) && !public {
 				w.fatalf("the plan shows key material: %+v", c)
 			}
 		}

@@ -119,31 +119,3 @@ func TestAJoinResumesFromEachOfItsSteps(t *testing.T) {
 		w.up()
 	}
 }
-
-// BenchmarkStages takes a fleet from facts to plan: first empty, then with all in place.
-func BenchmarkStages(b *testing.B) {
-	for _, size := range []int{500, 5000} {
-		w := newWorld(b, 1, map[string]int{"master": 3, "compute": size - 3})
-		w.layers["range"] = "kubernetes: {podCIDR: 10.128.0.0/10}"
-		measure := func(b *testing.B) {
-			in := w.survey()
-			for b.Loop() {
-				if _, err := w.decide(in); err != nil {
-					b.Fatal(err)
-				}
-			}
-		}
-		b.Run(fmt.Sprintf("hosts=%d/new", size), measure)
-		b.Run(fmt.Sprintf("hosts=%d/settled", size), func(b *testing.B) {
-			p, err := w.decide(w.survey())
-			for i := 0; err == nil && i < len(p.Ops); i++ {
-				w.budget = 100
-				err = w.do(p.Ops[i])
-			}
-			if err != nil {
-				b.Fatal(err)
-			}
-			measure(b)
-		})
-	}
-}

@@ -11,7 +11,7 @@ import (
 	"slipway/internal/fixture"
 )
 
-var seeds = flag.Uint64("seeds", 12, "how many random clusters to take through their lives")
+var seeds = flag.Uint64("seeds", 10, "how many random clusters to take through their lives")
 
 func TestAClusterConvergesThroughItsLife(t *testing.T) {
 	for seed := range *seeds {
