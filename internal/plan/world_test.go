@@ -152,9 +152,9 @@ func (w *world) quorum() bool {
 func (w *world) healthy(name, unit string) bool {
 	switch unit {
 	case "etcd":
-		return w.quorum() && w.votes(name)
+		return w.votes(name) && w.quorum()
 	case "kube-apiserver":
-		return w.quorum() && w.runs(name, unit) && (fixture.Pool(name) == "api" || w.votes(name))
+		return w.runs(name, unit) && w.quorum() && (fixture.Pool(name) == "api" || w.votes(name))
 	}
 	return w.runs(name, unit)
 }
