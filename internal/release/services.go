@@ -4,6 +4,7 @@ package release
 const (
 	traefik       = "3.7.1"
 	registry      = "3.1.3"
+	registryImage = "3.1.2" // for the upstream source
 	metricsServer = "0.8.1"
 	localPath     = "0.0.37"
 	busybox       = "1.37.0"
@@ -40,7 +41,7 @@ func services(p Platform) map[string]entry {
 		},
 		Registry: {
 			files: []string{"registry"}, image: true,
-			upstream: Recipe{Version: registry, Pull: &Pull{"docker.io/library/registry:" + registry}},
+			upstream: Recipe{Version: registryImage, Pull: &Pull{"docker.io/library/registry:" + registryImage}},
 			packages: Recipe{
 				Version: registry,
 				Root:    &Root{Extras: []Extra{rootCAs}, Env: []string{"OTEL_TRACES_EXPORTER=none"}},
