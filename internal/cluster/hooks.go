@@ -1,14 +1,18 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"slipway/internal/desired"
@@ -23,9 +27,13 @@ import (
 const maxScriptSize = 1 << 20
 
 // readHooks reads each hook's script, and takes a digest of its inputs.
-func (c *Cluster) readHooks() (map[string]render.HookFile, error) {
+// Given times, it leaves out the hooks of all others.
+func (c *Cluster) readHooks(only ...spec.HookTime) (map[string]render.HookFile, error) {
 	files := map[string]render.HookFile{}
 	for _, hook := range c.spec.Hooks {
+		if len(only) > 0 && !slices.Contains(only, hook.When) {
+			continue
+		}
 		var file render.HookFile
 		var err error
 		if hook.Script != "" {
@@ -58,18 +66,23 @@ func readScript(path string) (string, error) {
 func digest(roots []spec.Path) ([]byte, error) {
 	sum := sha256.New()
 	for _, root := range roots {
-		err := filepath.WalkDir(string(root), func(path string, entry fs.DirEntry, err error) error {
+		// WalkDir would not enter a folder that is named by a link.
+		root, err := filepath.EvalSymlinks(string(root))
+		if err != nil {
+			return nil, err
+		}
+		err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil {
 				return err
 			}
-			if entry.IsDir() && entry.Name() == ".git" {
+			if entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "__pycache__") {
 				return fs.SkipDir
 			}
 			if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 				return err
 			}
 			data, err := os.ReadFile(path)
-			sum.Write(fmt.Appendf(nil, "%q %x\n", strings.TrimPrefix(path, string(root)), sha256.Sum256(data)))
+			sum.Write(fmt.Appendf(nil, "%q %x\n", strings.TrimPrefix(path, root), sha256.Sum256(data)))
 			return err
 		})
 		if err != nil {
@@ -96,9 +109,15 @@ func (c *Cluster) runHere(s *survey) func(context.Context, plan.RunHook, *record
 		for _, t := range a.Targets {
 			hosts = append(hosts, t.Host.Name)
 		}
-		cmd := exec.CommandContext(ctx, "sh", "-c", hook.Command)
-		cmd.WaitDelay = 5 * time.Second
-		cmd.Env = append(os.Environ(), "SLIPWAY_HOSTS="+strings.Join(hosts, ","), "SLIPWAY_INVENTORY="+inventory, "ANSIBLE_INVENTORY="+inventory)
+		cmd := c.hookCommand(ctx, hook)
+		passwords, err := c.sudoPasswords(s.machines)
+		if err != nil {
+			return nil, err
+		}
+		for name, value := range passwords {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+		cmd.Env = append(cmd.Env, "SLIPWAY_HOSTS="+strings.Join(hosts, ","), "SLIPWAY_INVENTORY="+inventory, "ANSIBLE_INVENTORY="+inventory)
 		for name, value := range hook.Env {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
@@ -114,13 +133,52 @@ func (c *Cluster) runHere(s *survey) func(context.Context, plan.RunHook, *record
 				return nil, err
 			}
 		}
-		return cmd.CombinedOutput()
+		output, err := cmd.CombinedOutput()
+		if errors.Is(err, exec.ErrWaitDelay) {
+			err = nil // it succeeded, and left something running
+		}
+		for _, password := range passwords {
+			output = bytes.ReplaceAll(output, []byte(password), []byte("(secret)"))
+		}
+		return output, err
 	}
+}
+
+// hookCommand passes the hook's inputs as $1, $2 and so on, so that it finds them from any working folder.
+func (c *Cluster) hookCommand(ctx context.Context, hook desired.Hook) *exec.Cmd {
+	args := []string{"-c", hook.Command, hook.Name}
+	for _, input := range c.spec.Hooks[slices.IndexFunc(c.spec.Hooks, func(h spec.Hook) bool { return h.Name == hook.Name })].Inputs {
+		args = append(args, string(input))
+	}
+	cmd := exec.CommandContext(ctx, "sh", args...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay, cmd.Env = 5*time.Second, os.Environ()
+	return cmd
+}
+
+// sudoPasswords returns the variables in which the exported inventory looks for them.
+// A password that came from an Ansible inventory is not in our own environment.
+func (c *Cluster) sudoPasswords(machines []*Machine) (map[string]string, error) {
+	env := map[string]string{}
+	for _, m := range machines {
+		ssh := c.spec.SSH
+		if _, known := c.spec.Pools[m.Pool]; known {
+			config, err := c.spec.Host(m.Name, m.Pool, "")
+			if err != nil {
+				return nil, err
+			}
+			ssh = config.SSH
+		}
+		if ref := ssh.SudoPassword; ref != nil && ref.FromEnv != "" {
+			env[ref.FromEnv] = c.secrets.Get(ref)
+		}
+	}
+	return env, nil
 }
 
 // farewell returns the hooks that come before a `down`, and a function that runs them.
 func (c *Cluster) farewell(s *survey, going []*Machine) (*plan.Plan, func(context.Context) error, error) {
-	files, err := c.readHooks()
+	files, err := c.readHooks(spec.BeforeRemove)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -41,7 +41,7 @@ func (p *Plan) hooks(cfg *spec.Config, when spec.HookTime, state *desired.State,
 			}
 			for _, t := range targets {
 				change := Change{Verb: Run, What: "hook " + hook.Name + " for " + t.Host.Name, Why: string(when) + ", not yet run to the end"}
-				if _, ran := t.Host.Facts.Files[t.Hook.Mark()]; ran {
+				if len(t.Host.Facts.Files[t.Hook.Mark()].Content) > 0 {
 					change.Why = string(when) + ", changed since its last good run"
 				}
 				op.Changes, op.Needs = append(op.Changes, change), append(op.Needs, last[t.Host])

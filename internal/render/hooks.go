@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,7 +42,8 @@ func (in *Input) Hooks(h *topology.Host) ([]desired.Hook, error) {
 			hook.When, file.Script, hook.Command, file.Inputs, vars, slices.Sorted(maps.Keys(hook.Env)))))
 		if hook.Command == "" {
 			out.Env = in.scriptEnv(h, vars)
-			out.Secrets = append(out.Secrets, in.Secrets.Get(h.Settings.Proxy.Password))
+			password := in.Secrets.Get(h.Settings.Proxy.Password)
+			out.Secrets = []string{password, strings.TrimPrefix(url.UserPassword("", password).String(), ":")}
 		}
 		out.Env["SLIPWAY_CLUSTER"] = in.Spec.Name
 		for name, ref := range hook.Env {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"slipway/internal/desired"
 	"slipway/internal/layout"
 	"slipway/internal/plan"
@@ -19,6 +21,10 @@ import (
 const hookOutputLines = 20
 
 func (r *Rollout) runHook(ctx context.Context, a plan.RunHook, task progress.Task) error {
+	// From here on the last good run no longer counts, and `down` knows the host, whatever becomes of this one.
+	if err := r.markHook(ctx, a, false); err != nil {
+		return err
+	}
 	hook := a.Targets[0].Hook
 	var output []byte
 	var err error
@@ -26,40 +32,56 @@ func (r *Rollout) runHook(ctx context.Context, a plan.RunHook, task progress.Tas
 		output, err = r.RunHere(ctx, a, r.store.Current())
 	} else {
 		output, err = r.shell(a.Targets[0].Host).Run(ctx, hookScript(hook), nil)
-		if exit, ok := errors.AsType[*remote.ExitError](err); ok && exit.Stderr == "" {
-			err = fmt.Errorf("exit status %d", exit.Code)
-		}
+	}
+	if _, lost := errors.AsType[*remote.UnreachableError](err); lost {
+		return err
 	}
 	if err != nil {
-		return fmt.Errorf("%w%s\nmend the hook and run this again", err, hookTail(hook, string(output)))
+		return fmt.Errorf("%w%s\nmend the hook, or take it out of the spec, and run this again", err, hookTail(hook, string(output)))
 	}
 	task.Update("noting the run")
-	for _, t := range a.Targets {
+	return r.markHook(ctx, a, true)
+}
+
+// markHook leaves the hook's hash on each of its hosts, or until it is done, an empty mark.
+func (r *Rollout) markHook(ctx context.Context, a plan.RunHook, done bool) error {
+	errs := make([]error, len(a.Targets))
+	var group errgroup.Group
+	group.SetLimit(maxOps)
+	for i, t := range a.Targets {
 		s := newScript()
 		s.raw("exclusive")
-		if t.Host.Facts.Stamp == nil {
-			s.raw(record.WriteScript(layout.Stamp, r.store.Current().Stamp(t.Host.Name)))
+		if done {
+			s.run("printf %s >"+remote.Quote(t.Hook.Mark()), t.Hook.Hash)
+		} else {
+			if t.Host.Facts.Stamp == nil {
+				s.raw(record.WriteScript(layout.Stamp, r.store.Current().Stamp(t.Host.Name)))
+			}
+			if _, ours := t.Host.Facts.Files[t.Hook.Mark()]; !ours {
+				s.run("adopt", t.Hook.Mark())
+			}
+			s.run("make_folder", layout.Hooks)
+			s.run("true >", t.Hook.Mark())
 		}
-		if _, ours := t.Host.Facts.Files[t.Hook.Mark()]; !ours {
-			s.run("adopt", t.Hook.Mark())
-		}
-		s.run("make_folder", layout.Hooks)
-		s.run("printf %s >"+remote.Quote(t.Hook.Mark()), t.Hook.Hash)
-		if err := r.sh(ctx, t.Host, s.String()); err != nil {
-			return err
-		}
+		group.Go(func() error { errs[i] = r.sh(ctx, t.Host, s.String()); return nil })
 	}
-	return nil
+	_ = group.Wait()
+	return errors.Join(errs...)
 }
 
 // hookScript runs the hook from a file, so that its #! line counts; /run and /tmp often forbid that.
+// The output goes to a file too: a daemon that the hook starts would hold a pipe open.
 func hookScript(hook desired.Hook) string {
 	s := newScript()
-	s.raw(`(umask 077; mkdir -p "$state_dir"); file=$(mktemp "$state_dir/hook.XXXXXX"); trap 'rm -f "$file"' EXIT`)
-	s.run(`printf %s >"$file"`, hook.Script)
-	s.raw(`chmod 700 "$file"`)
+	s.raw(`dir=$(mktemp -d "$state_dir/hook.XXXXXX"); trap 'rm -rf "$dir"' EXIT; trap 'exit 143' TERM HUP`)
+	s.run(`printf %s >"$dir/script"`, hook.Script)
+	s.raw(`chmod 700 "$dir/script"; status=0`)
+	s.raw("(")
+	s.raw(`set -- "$dir/script"; cd /`)
 	s.export(hook.Env)
-	s.raw(`"$file" </dev/null 2>&1`)
+	s.raw(`exec "$1"`)
+	s.raw(`) </dev/null >"$dir/output" 2>&1 || status=$?`)
+	s.raw(`tail -c 1000000 "$dir/output"; exit $status`)
 	return s.String()
 }
 
@@ -71,7 +93,8 @@ func (s *script) export(env map[string]string) {
 }
 
 func hookTail(hook desired.Hook, output string) string {
-	for _, secret := range hook.Secrets {
+	// The longest goes first, since one may be part of another.
+	for _, secret := range slices.SortedFunc(slices.Values(hook.Secrets), func(a, b string) int { return len(b) - len(a) }) {
 		if secret != "" {
 			output = strings.ReplaceAll(output, secret, "(secret)")
 		}
