@@ -42,6 +42,12 @@ func (c *Cluster) kubeconfig(r *record.Record) ([]byte, error) {
 	for _, name := range r.Keepers() {
 		contexts = append(contexts, pki.Context{Name: r.Name + "-" + name, Host: r.Hosts[name].Public, Port: r.APIPort})
 	}
+	if len(c.spec.API.NamedCertificates) > 0 {
+		// Asked for by its own name, a server may present a certificate that the cluster's CA did not sign.
+		for i := range contexts {
+			contexts[i].ServerName = "kubernetes"
+		}
+	}
 	return ca.Cluster.Kubeconfig(r.Name+"-admin", pair, contexts...)
 }
 

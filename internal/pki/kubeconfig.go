@@ -15,6 +15,8 @@ type Context struct {
 	Name string
 	Host string
 	Port int
+	// ServerName, if set, is the name that TLS asks for in place of Host.
+	ServerName string
 }
 
 // URL returns the server's address.
@@ -30,7 +32,7 @@ func (a *Authority) Kubeconfig(user string, pair record.KeyPair, contexts ...Con
 	}
 	for _, c := range contexts {
 		config.Clusters = append(config.Clusters, clientcmdv1.NamedCluster{Name: c.Name,
-			Cluster: clientcmdv1.Cluster{Server: c.URL(), CertificateAuthorityData: []byte(a.Cert)}})
+			Cluster: clientcmdv1.Cluster{Server: c.URL(), TLSServerName: c.ServerName, CertificateAuthorityData: []byte(a.Cert)}})
 		config.Contexts = append(config.Contexts, clientcmdv1.NamedContext{Name: c.Name,
 			Context: clientcmdv1.Context{Cluster: c.Name, AuthInfo: user}})
 	}
