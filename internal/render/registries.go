@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 )
 
 const dockerHub = "docker.io"
@@ -18,6 +19,8 @@ type registryHosts struct {
 type registryMirror struct {
 	URL      string
 	Insecure bool
+	// WholePath is set for a URL that has the API's /v2 in its middle, as Harbor's and Artifactory's do.
+	WholePath bool
 }
 
 func registries(h *host) {
@@ -63,7 +66,7 @@ func (r *registryHosts) addMirror(u *url.URL, insecure bool) {
 	}
 	for _, address := range []string{u.String(), plain.String()} {
 		if !slices.ContainsFunc(r.Mirrors, func(m registryMirror) bool { return m.URL == address }) {
-			r.Mirrors = append(r.Mirrors, registryMirror{address, insecure})
+			r.Mirrors = append(r.Mirrors, registryMirror{address, insecure, strings.Contains(u.Path, "/v2/")})
 		}
 	}
 }
