@@ -30,6 +30,8 @@ const (
 type Input struct {
 	Name string
 	Data []byte
+	// Generated says that Data is not the text of the file Name, which therefore cannot be edited.
+	Generated bool
 }
 
 // ReadFiles reads layers, lowest first. With no path it reads ./cluster.yaml.
