@@ -76,7 +76,7 @@ func Convert(inv *inventory.Inventory, name string) (*Conversion, error) {
 	if !slices.ContainsFunc(hosts, func(h *host) bool { return h.roles.controlPlane }) {
 		return nil, errors.New("the inventory has no control-plane host; put one in the group masters or kube_control_plane")
 	}
-	c.findBastion()
+	c.findBastion(hosts)
 	for _, h := range hosts {
 		h.vars = h.Vars()
 		h.mapVariables()
@@ -106,7 +106,7 @@ func (h *host) mapVariables() {
 		h.variable = r.variable
 		at := parseKey(r.key)
 		if held, taken := h.keys[at]; taken {
-			if _, isList := held.value.([]string); !isList {
+			if _, isList := held.value.([]string); !isList && held.value != (present{}) {
 				h.note(r.variable, "%s wins over it", cmp.Or(held.variable, "--name"))
 				continue
 			}
@@ -116,7 +116,7 @@ func (h *host) mapVariables() {
 			h.note(r.variable, "it is empty")
 			continue
 		}
-		value, err := r.read(h, v.Value)
+		value, err := r.read(h, h.uncommented(r.variable))
 		if err == nil && value != nil {
 			h.set(at, value)
 		}
@@ -126,15 +126,24 @@ func (h *host) mapVariables() {
 	h.addDefaults()
 }
 
+// uncommented drops the comment that Ansible leaves on a bare word under :vars. In a secret, # may be meant.
+func (h *host) uncommented(variable string) any {
+	value := h.vars[variable].Value
+	if s, ok := value.(string); ok && strings.ContainsAny(s, "#;") && !verbatim.MatchString(variable) && comment.MatchString(s) {
+		h.note(variable, "mapped without the comment after it, which Ansible takes for part of the value")
+		return comment.ReplaceAllString(s, "$1")
+	}
+	return value
+}
+
 // set gives a key of this host a value from the current variable.
 func (h *host) set(at key, value any) {
-	switch value := value.(type) {
-	case map[string]any:
-		for name, item := range value {
-			h.set(at.with(name), item)
-		}
-	default:
+	fields, isMap := value.(map[string]any)
+	if !isMap {
 		h.keys.put(at, origin{value, h.variable, h.vars[h.variable].At})
+	}
+	for name, item := range fields {
+		h.set(at.with(name), item)
 	}
 }
 
@@ -166,7 +175,7 @@ func (c *converter) noteAt(at inventory.Position, variable, format string, args 
 func other[T any](h *host, variable string, read func(any) (T, error)) (value T) {
 	if v := h.vars[variable]; v.Value != nil && v.Value != "" {
 		var err error
-		value, err = read(v.Value)
+		value, err = read(h.uncommented(variable))
 		h.used[variable] = true
 		h.report(variable, err)
 	}
@@ -178,6 +187,8 @@ func (c *converter) noteTheRest() {
 	for _, name := range slices.Sorted(maps.Keys(c.inv.Defined)) {
 		switch at := c.inv.Defined[name]; {
 		case c.used[name]:
+		case slices.ContainsFunc(c.table, func(r rule) bool { return r.variable != name && strings.EqualFold(r.variable, name) }):
+			c.noteAt(at, name, "not mapped: letter case matters to Ansible too; write %s", strings.ToLower(name))
 		case c.seen[name]:
 			c.noteAt(at, name, "not mapped: %s", reasons[slices.IndexFunc(reasons, func(r reason) bool { return r.names.MatchString(name) })].text)
 		default:
@@ -229,13 +240,13 @@ func (c *converter) clusterKeys(hosts []*host) keys {
 }
 
 // secret keeps a value in memory, and returns the reference that stands for it in the spec.
-func (h *host) secret(name, value string) reference {
+func (h *host) secret(name, variable, value string) reference {
 	id := [2]string{name, value}
 	if h.envNames[id] == "" {
 		for suffix := "_" + strings.ToUpper(identifier(h.Name)); h.Secrets[name].Reveal != nil; suffix = "_" {
 			name += suffix
 		}
-		h.envNames[id], h.Secrets[name] = name, Secret{h.variable, h.vars[h.variable].At, func() string { return value }}
+		h.envNames[id], h.Secrets[name] = name, Secret{variable, h.vars[variable].At, func() string { return value }}
 	}
 	return reference{FromEnv: h.envNames[id]}
 }

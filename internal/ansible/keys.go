@@ -11,7 +11,7 @@ import (
 )
 
 // A key is a path in cluster.yaml, such as ssh.user.
-type key [6]string
+type key [8]string
 
 func parseKey(dotted string) (k key) {
 	copy(k[:], strings.Split(dotted, "."))
@@ -119,7 +119,7 @@ func shared(hosts []keys, under ...string) keys {
 // keyOrder puts the keys that a reader looks for first ahead of the rest, which go by name.
 func keyOrder(a, b key) int {
 	first := []string{"apiVersion", "kind", "name", "kubernetes", "provider", "api", "pool", "roles", "address", "internalAddress",
-		"publicAddress", "nodeName", "schedulable", "labels", "annotations", "taints", "ssh", "settings", "services", "version", "user", "port"}
+		"publicAddress", "nodeName", "schedulable", "labels", "annotations", "taints", "ssh", "settings", "services", "version", "user", "port", "publicName"}
 	rank := func(name string) uint { return uint(slices.Index(first, name)) }
 	for i := range a {
 		if a[i] != b[i] {

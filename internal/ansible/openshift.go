@@ -75,21 +75,28 @@ func (h *host) takeRoles(infra, compute bool) {
 	h.roles.infra, h.roles.worker, h.roles.invited = h.roles.infra || infra, h.roles.worker || compute, infra || compute
 }
 
+func (h *host) certificate(r *record) (spec.NamedCertificate, error) {
+	certificate := spec.NamedCertificate{
+		Certificate: reference{FromFile: spec.Path(field(r, "certfile", text))},
+		Key:         reference{FromFile: spec.Path(field(r, "keyfile", text))},
+		Names:       field(r, "names", list),
+	}
+	if certificate.Certificate.FromFile == "" || certificate.Key.FromFile == "" {
+		return certificate, cmp.Or(r.err, errors.New("a certificate needs certfile and keyfile"))
+	}
+	if r.fields["cafile"] != nil {
+		h.note(h.variable, "partly mapped: cafile is not sent; append any intermediates to certfile")
+	}
+	return certificate, r.err
+}
+
 func namedCertificates(h *host, value any) (any, error) {
 	all, err := items(value)
 	var certificates []spec.NamedCertificate
 	for _, item := range all {
-		r := asRecord(item)
-		certificate := spec.NamedCertificate{
-			Certificate: reference{FromFile: spec.Path(field(r, "certfile", text))},
-			Key:         reference{FromFile: spec.Path(field(r, "keyfile", text))},
-			Names:       field(r, "names", list),
-		}
-		if r.err != nil || certificate.Certificate.FromFile == "" || certificate.Key.FromFile == "" {
-			return nil, cmp.Or(r.err, errors.New("each entry needs certfile and keyfile"))
-		}
-		if r.fields["cafile"] != nil {
-			h.note(h.variable, "partly mapped: cafile is not sent; append any intermediates to certfile")
+		certificate, err := h.certificate(asRecord(item))
+		if err != nil {
+			return nil, err
 		}
 		certificates = append(certificates, certificate)
 	}

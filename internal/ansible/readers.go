@@ -14,6 +14,8 @@ var (
 	notInIdentifier = regexp.MustCompile(`\W`)
 	registryName    = regexp.MustCompile(`^(\[[0-9a-fA-F:]+\]|[A-Za-z0-9][A-Za-z0-9.-]*)(:\d+)?$`)
 	secretFlag      = regexp.MustCompile(`(?i)(password|passwd|secret|token|access-key)$`)
+	comment         = regexp.MustCompile(`^(\S+)\s+[#;].*`)
+	verbatim        = regexp.MustCompile(`(_pass|_password|key)$`)
 	// goneFlag matches flags that old inventories often have, and that would stop today's components from starting.
 	goneFlag = regexp.MustCompile(`^(cloud-(provider|config)|allow-privileged|network-plugin.*|cni-.*-dir|container-runtime|docker.*|` +
 		`cadvisor-port|admission-control|insecure-(port|bind-address)|pod-eviction-timeout|deleting-pods-.*|resource-container|` +
@@ -52,7 +54,7 @@ func sudoPassword(h *host, value any) (any, error) {
 		value = map[bool]string{true: "True", false: "False"}[flag]
 	}
 	password, err := text(value)
-	return h.secret("SLIPWAY_SUDO_PASSWORD", password), err
+	return h.secret("SLIPWAY_SUDO_PASSWORD", h.variable, password), err
 }
 
 // proxy takes the credentials out of a proxy's URL.
@@ -71,7 +73,7 @@ func proxy(h *host, value any) (any, error) {
 	if u.User != nil {
 		credentials := map[string]any{"user": u.User.Username()}
 		if password, _ := u.User.Password(); password != "" {
-			credentials["password"] = h.secret("SLIPWAY_PROXY_PASSWORD", password)
+			credentials["password"] = h.secret("SLIPWAY_PROXY_PASSWORD", h.variable, password)
 		}
 		for name, value := range credentials {
 			at := key{"settings", "proxy", name}

@@ -128,7 +128,7 @@ func sshArguments(h *host, value any) (any, error) {
 func isBastion(h *inventory.Host) bool { return h.In("bastion") || h.Name == "bastion" }
 
 // findBastion makes the host in kubespray's group bastion the way to all others.
-func (c *converter) findBastion() {
+func (c *converter) findBastion(hosts []*host) {
 	bastions := slices.DeleteFunc(slices.Clone(c.inv.Hosts), func(h *inventory.Host) bool { return !isBastion(h) })
 	if len(bastions) == 0 {
 		return
@@ -140,6 +140,12 @@ func (c *converter) findBastion() {
 			return value
 		}
 		return other(h, current, text)
+	}
+	for _, variable := range []string{"ansible_ssh_private_key_file", "ansible_private_key_file"} {
+		own, set := h.vars[variable]
+		if set && !slices.ContainsFunc(hosts, func(member *host) bool { return member.Vars()[variable].At == own.At }) {
+			h.note(variable, "not mapped for the bastion: put its own key in ~/.ssh/config or the agent")
+		}
 	}
 	address := cmp.Or(first("ansible_ssh_host", "ansible_host"), h.Name)
 	c.jump = jumpHost(first("ansible_ssh_user", "ansible_user"), address, first("ansible_ssh_port", "ansible_port"))

@@ -3,6 +3,8 @@ package ansible
 import (
 	"regexp"
 	"slices"
+
+	"slipway/internal/spec"
 )
 
 // A rule maps one variable to a key of cluster.yaml. Of two that set the same key the earlier wins, and lists add up.
@@ -21,7 +23,9 @@ func as[T any](read func(any) (T, error)) reader {
 	return func(_ *host, value any) (any, error) { return read(value) }
 }
 
-func table() []rule { return slices.Concat(sshRules(), openshiftRules(), kubesprayRules()) }
+func table() []rule {
+	return slices.Concat(sshRules(), openshiftRules(), hostedRules(), kubesprayRules())
+}
 
 // sshRules are in Ansible's own order of preference.
 func sshRules() []rule {
@@ -53,6 +57,9 @@ func openshiftRules() []rule {
 		{"openshift_master_portal_net", "kubernetes.serviceCIDR", as(cidr)},
 		{"osm_cluster_network_cidr", "kubernetes.podCIDR", as(cidr)},
 		{"osm_host_subnet_length", "kubernetes.nodePrefix", as(hostBits)},
+		{"os_sdn_network_plugin_name", "kubernetes.podNetwork", sdn(networkPlugin)},
+		{"openshift_use_flannel", "kubernetes.podNetwork", as(networkIf(true, spec.Flat))},
+		{"openshift_use_openshift_sdn", "kubernetes.podNetwork", sdn(networkIf(false, spec.NoNetwork))},
 		{"openshift_master_api_port", "api.port", as(number)},
 		{"openshift_master_cluster_public_hostname", "api.publicName", as(lower)},
 		{"openshift_master_cluster_hostname", "", apiName},
@@ -84,6 +91,28 @@ func openshiftRules() []rule {
 	}
 }
 
+func hostedRules() []rule {
+	router := func(read reader) reader { return service("router", read) }
+	registry := func(read reader) reader { return service("registry", read) }
+	return []rule{
+		{"openshift_hosted_manage_router", "services.router", as(enabled)},
+		{"openshift_master_default_subdomain", "services.router.subdomain", router(as(lower))},
+		{"osm_default_subdomain", "services.router.subdomain", router(as(lower))},
+		{"openshift_hosted_router_selector", "services.router.selector", router(as(selector))},
+		{"openshift_router_selector", "services.router.selector", router(as(selector))},
+		{"openshift_hosted_router_replicas", "services.router.replicas", router(as(number))},
+		{"openshift_hosted_router_certificate", "services.router", router(routerCertificate)},
+		{"openshift_hosted_manage_registry", "services.registry", as(enabled)},
+		{"openshift_hosted_registry_selector", "services.registry.selector", registry(as(selector))},
+		{"openshift_registry_selector", "services.registry.selector", registry(as(selector))},
+		{"openshift_hosted_registry_replicas", "services.registry.replicas", registry(as(number))},
+		{"openshift_hosted_registry_routehost", "services.registry.name", registry(as(lower))},
+		{"openshift_hosted_registry_storage_kind", "services.registry", registry(registryStorage)},
+		{"openshift_hosted_metrics_deploy", "services.metrics", as(enabled)},
+		{"openshift_metrics_install_metrics", "services.metrics", as(enabled)},
+	}
+}
+
 func kubesprayRules() []rule {
 	oidc := func(read reader) reader { return when("kube_oidc_auth", read) }
 	return []rule{
@@ -93,6 +122,9 @@ func kubesprayRules() []rule {
 		{"kube_pods_subnet", "kubernetes.podCIDR", as(cidr)},
 		{"kube_service_addresses", "kubernetes.serviceCIDR", as(cidr)},
 		{"kube_network_node_prefix", "kubernetes.nodePrefix", as(number)},
+		{"kube_network_plugin", "kubernetes.podNetwork", as(networkPlugin)},
+		{"metrics_server_enabled", "services.metrics", as(enabled)},
+		{"local_path_provisioner_enabled", "services.volumes", as(enabled)},
 		{"kube_apiserver_port", "api.port", as(number)},
 		{"apiserver_loadbalancer_domain_name", "", apiName},
 		{"loadbalancer_apiserver", "", loadBalancer},
@@ -148,15 +180,17 @@ func reasons() []reason {
 		because(`(openshift_)?cloud_?provider.*|external_cloud_provider`, "provider ssh runs no cloud controller; install one after `up`"),
 		because(`oreg_.*|.*_image_repo|.*_download_url`, "Slipway takes its software from source and mirrors"),
 		because(`osm_default_node_selector`, "Kubernetes has no default selector; taint the other nodes, or use the PodNodeSelector plugin"),
-		because(`os_sdn_.*|openshift_use_(openshift_sdn|flannel|calico|nuage|contiv|kuryr)|kube_network_plugin.*|(calico|cilium|weave|flannel)_.*`,
-			"the pod network is always flannel, with NetworkPolicy enforced"),
+		because(`os_sdn_.*|openshift_use_(calico|nuage|contiv|kuryr)|kube_network_plugin.*|(calico|cilium|weave|flannel)_.*`, ownNetwork),
 		because(`container_manager|(openshift_)?(docker|crio|containerd)_.*|openshift_use_crio.*`, "the runtime is always containerd; see settings.containerd"),
 		because(`kube_proxy_.*`, "Slipway configures kube-proxy itself; see settings.kubeProxy"),
 		because(`etcd_.*`, "Slipway names and runs etcd's members itself; see settings.etcd"),
 		because(`loadbalancer_apiserver_.*`, "every node reaches the API through HAProxy on its own loopback"),
 		because(`openshift_node_groups`, "no host names one of these groups"),
 		because(`rhsub_.*|rhel_.*|rh_subscription_.*`, "subscribing a host is a job for a hook"),
-		because(`openshift_(hosted|metrics|logging|web_console|cluster_monitoring)_.*|openshift_master_default_subdomain`, "Slipway has no such service or setting"),
+		because(`openshift_(hosted_)?metrics_.*`, "metrics-server keeps no history and has no settings"),
+		because(`openshift_hosted_registry_storage_.*`, "the registry's kind of storage has no such setting in Slipway"),
+		because(`ingress_nginx_.*`, "Slipway's ingress is Traefik; see services.router"),
+		because(`openshift_(hosted|logging|web_console|cluster_monitoring)_.*`, "Slipway has no such service or setting"),
 		because(`.*`, "Slipway has no such setting; if a hook needs it, put it under vars"),
 	}
 }

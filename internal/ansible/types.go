@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -145,11 +146,17 @@ func list(value any) (texts []string, err error) {
 	return texts, nil
 }
 
+var unquotedMap = regexp.MustCompile(`^\{[\w./-]+:[\w.-]*(,[\w./-]+:[\w.-]*)*\}$`)
+
 // textMap takes a map, or KEY=VALUE pairs in a list or with commas.
 func textMap(value any) (map[string]any, error) {
 	texts := map[string]any{}
 	m, err := mapping(value)
 	if err != nil {
+		// On a host's line, {'a':'b'} without double quotes around it arrives as {a:b}.
+		if s, ok := value.(string); ok && unquotedMap.MatchString(s) {
+			value = strings.ReplaceAll(strings.Trim(s, "{}"), ":", "=")
+		}
 		pairs, _ := list(value)
 		for _, pair := range pairs {
 			name, value, ok := strings.Cut(pair, "=")

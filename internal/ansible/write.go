@@ -19,7 +19,7 @@ type reference = spec.Secret
 func write(l levels) ([]byte, error) {
 	l.cluster.set(key{"apiVersion"}, spec.APIVersion)
 	l.cluster.set(key{"kind"}, "Cluster")
-	l.cluster.set(key{"provider", "ssh"}, spec.SSHProvider{})
+	l.cluster.set(key{"provider", "ssh"}, present{})
 	root, err := l.cluster.node()
 	if err != nil {
 		return nil, err
@@ -52,6 +52,7 @@ func (k keys) node() (*yaml.Node, error) {
 			n = child(n, name)
 		}
 		switch value := k[at].value.(type) {
+		case present:
 		case string:
 			*n = *textNode(value)
 		case int, bool:

@@ -63,6 +63,8 @@ func (d document) explain(err error, text string) error {
 			return at.errorf("this is not UTF-8 text; save the file as UTF-8")
 		case at.Line >= line && at.Line <= line+1 && strings.HasPrefix(strings.TrimLeft(row, " "), "\t"):
 			return at.errorf("a tab indents this line; YAML takes only spaces")
+		case at.Line >= line-1 && at.Line <= line+1 && strings.Contains(row, ":\u00a0"):
+			return at.errorf("a no-break space follows the colon; YAML takes only a plain space")
 		case strings.HasPrefix(match[2], "unknown anchor '") && strings.Contains(row, "*"+strings.Split(match[2], "'")[1]):
 			return at.errorf("this alias has no anchor above it; quote a text that starts with *")
 		}

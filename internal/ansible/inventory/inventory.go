@@ -214,16 +214,21 @@ func (inv *Inventory) settle() error {
 			all.adopt(g, Position{})
 		}
 	}
+	for _, h := range inv.Hosts {
+		switch namesake := inv.groups[h.Name]; {
+		case slices.ContainsFunc(h.direct, func(g *group) bool { return g != all && g != ungrouped }):
+			h.direct = slices.DeleteFunc(h.direct, func(g *group) bool { return g == ungrouped })
+		case namesake != nil && namesake != all && namesake != ungrouped && !slices.Contains(h.direct, ungrouped):
+			ungrouped.adopt(namesake, h.At) // here too Ansible takes the name for the group's
+		default:
+			ungrouped.add(h)
+		}
+	}
 	if err := inv.measureDepths(); err != nil {
 		return err
 	}
 	steps := 0
 	for _, h := range inv.Hosts {
-		if !slices.ContainsFunc(h.direct, func(g *group) bool { return g != all && g != ungrouped }) {
-			ungrouped.add(h)
-		} else {
-			h.direct = slices.DeleteFunc(h.direct, func(g *group) bool { return g == ungrouped })
-		}
 		seen := map[*group]bool{}
 		for queue := slices.Clone(h.direct); len(queue) > 0; queue = queue[1:] {
 			if g := queue[0]; !seen[g] {

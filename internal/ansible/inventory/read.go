@@ -45,6 +45,9 @@ func Read(paths ...string) (*Inventory, error) {
 		}
 		folders = append(folders, folder)
 	}
+	if len(inv.Hosts) == 0 {
+		inv.Warnings = append(inv.Warnings, strings.Join(paths, ", ")+": the inventory has no hosts")
+	}
 	if err := inv.settle(); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,50 @@
+package cluster
+
+import (
+	"crypto/ed25519"
+	"net"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"slipway/internal/ansible/inventory"
+	"slipway/internal/progress"
+	"slipway/internal/provider"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+func TestAProvidersMachineIsExportedWithItsVouchedKey(t *testing.T) {
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	cfg, err := spec.Load([]spec.Input{{Name: "spec", Data: []byte(`{apiVersion: slipway/v1, kind: Cluster, name: made, provider: {ssh: {}},
+  pools: {p: {roles: [control-plane, etcd]}}, hosts: {etcd: {pool: p}}}`)}}, nil)
+	check(err)
+	c, err := Open(cfg, Options{StateDir: t.TempDir(), CacheDir: t.TempDir(), Progress: progress.Discard{}})
+	check(err)
+	defer c.Close()
+	public, _, _ := ed25519.GenerateKey(nil)
+	key, _ := ssh.NewPublicKey(public)
+	m, err := c.machine(topology.Machine{Machine: provider.Machine{Name: "etcd", Pool: "p", Address: "192.0.2.1",
+		Login: provider.Login{User: "root", KeyFile: "/key", HostKeys: []string{string(ssh.MarshalAuthorizedKey(key))}}}})
+	check(err)
+	file, err := c.writeInventory(t.TempDir(), []*Machine{m})
+	check(err)
+
+	inv, err := inventory.Read(file)
+	check(err)
+	host := inv.Host("etcd")
+	args, _ := host.Values()["ansible_ssh_common_args"].(string)
+	if !host.In("etcd_hosts") || !strings.Contains(args, c.state.path(vouchedHosts)) || !strings.Contains(args, "StrictHostKeyChecking=yes") {
+		t.Errorf("got %v", host.Values())
+	}
+	trusts, err := knownhosts.New(c.state.path(vouchedHosts))
+	check(err)
+	check(trusts("192.0.2.1:22", &net.TCPAddr{}, key))
+}
