@@ -112,7 +112,7 @@ func (c *cluster) importImage(t *testing.T, hosts ...string) {
 	var archive strings.Builder
 	check(t, tarball.Write(name.MustParseReference("slipway.invalid/busybox:test"), image, &archive))
 	for _, host := range hosts {
-		c.startWithInput(t, archive.String(), "ssh", host, "--", "/opt/slipway/bin/ctr -n k8s.io images import --local -").wait().ok(t)
+		c.startWithInput(t, archive.String(), "ssh", host, "--", "sudo /opt/slipway/bin/ctr -n k8s.io images import --local -").wait().ok(t)
 	}
 }
 
