@@ -73,7 +73,7 @@ linters:
         e2e:
           files: ["**/e2e/**"]
           list-mode: lax
-          allow: [slipway/internal/isolate]
+          allow: [slipway/internal/isolate, slipway/internal/provider, slipway/internal/spec] # to make bare servers
           deny: [{pkg: slipway/, desc: e2e tests go through the binary}]
 
 formatters:

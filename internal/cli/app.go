@@ -98,6 +98,10 @@ func (a *app) open(showProgress bool) (*cluster.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	return a.openSpec(cfg, showProgress)
+}
+
+func (a *app) openSpec(cfg *spec.Config, showProgress bool) (*cluster.Cluster, error) {
 	o, err := a.folders()
 	if err != nil {
 		return nil, err

@@ -16,9 +16,9 @@ func (a *app) cache() *cobra.Command {
 		},
 	}
 	path := &cobra.Command{
-		Use:       "path kubectl",
-		Short:     "Print the path of the kubectl that goes with this spec",
-		ValidArgs: []string{"kubectl"},
+		Use:       "path kubectl|helm",
+		Short:     "Print the path of the kubectl or helm that goes with this spec",
+		ValidArgs: []string{"kubectl", "helm"},
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := a.open(true)

@@ -56,7 +56,7 @@ func (a *app) root() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(a.init(), a.up(), a.plan(), a.status(), a.down(), a.list(), a.kubeconfig(),
+	root.AddCommand(a.init(), a.up(), a.plan(), a.status(), a.down(), a.node(), a.list(), a.kubeconfig(),
 		a.ssh(), a.exec(), a.config(), a.convert(), a.inventory(), a.cache(), a.version())
 	return root
 }

@@ -9,7 +9,8 @@ import (
 )
 
 func (a *app) status() *cobra.Command {
-	return a.clusterFlags(&cobra.Command{
+	var deep bool
+	cmd := a.clusterFlags(&cobra.Command{
 		Use:   "status",
 		Short: "Show how the cluster is doing; exit 1 if anything is unwell",
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -17,7 +18,7 @@ func (a *app) status() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			status, err := c.Status(cmd.Context())
+			status, err := c.Status(cmd.Context(), deep)
 			if err != nil {
 				return err
 			}
@@ -27,4 +28,6 @@ func (a *app) status() *cobra.Command {
 			return exitCode(1)
 		},
 	})
+	cmd.Flags().BoolVar(&deep, "deep", false, "prove it with short-lived pods: every node to every other, DNS, a Service, the router")
+	return cmd
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"slipway/internal/cluster"
+	"slipway/internal/spec"
 	"slipway/internal/ui"
 )
 
@@ -17,7 +19,13 @@ func (a *app) up() *cobra.Command {
 
 It returns when every node is Ready and DNS answers. It asks before it deletes
 anything or restarts part of a serving cluster. If it is interrupted, run it again.`,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.runUp(cmd) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := a.load()
+			if err != nil {
+				return err
+			}
+			return a.runUp(cmd, cfg, cluster.Errand{})
+		},
 	}))
 }
 
@@ -31,13 +39,17 @@ func (a *app) verifyFlag(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func (a *app) runUp(cmd *cobra.Command) error {
+func (a *app) bringUp(cmd *cobra.Command, cfg *spec.Config, errand cluster.Errand) (*cluster.Result, error) {
 	a.options.Confirm = a.confirm(cmd.Context())
-	c, err := a.open(true)
+	c, err := a.openSpec(cfg, true)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	result, err := c.Up(cmd.Context())
+	return c.Up(cmd.Context(), errand)
+}
+
+func (a *app) runUp(cmd *cobra.Command, cfg *spec.Config, errand cluster.Errand) error {
+	result, err := a.bringUp(cmd, cfg, errand)
 	if err != nil {
 		return err
 	}

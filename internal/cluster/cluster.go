@@ -40,6 +40,7 @@ type Cluster struct {
 	dialer   *remote.Dialer
 	cache    *artifact.Cache
 	state    stateFolder
+	errand   Errand
 	// chosen is a new cluster's release, and fetched what this run has asked the cache for.
 	chosen  *release.Release
 	fetched artifact.Set

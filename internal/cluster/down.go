@@ -9,7 +9,9 @@ import (
 
 	"slipway/internal/plan"
 	"slipway/internal/progress"
+	"slipway/internal/remote"
 	"slipway/internal/rollout"
+	"slipway/internal/spec"
 )
 
 // Down destroys the provider's machines and cleans the user's own. It reports whether there was a cluster.
@@ -29,6 +31,9 @@ func (c *Cluster) Down(ctx context.Context) (existed bool, err error) {
 		return false, err
 	}
 	own, missed := c.toClean(s)
+	if err := refused(s); err != nil {
+		return true, err
+	}
 	made := slices.DeleteFunc(slices.Clone(s.machines), func(m *Machine) bool { return m.Own != nil })
 	hooks, runHooks, err := c.farewell(s, append(made, own...))
 	if err != nil {
@@ -73,6 +78,22 @@ func (c *Cluster) Down(ctx context.Context) (existed bool, err error) {
 	}
 	c.state.remove()
 	return !preview.Empty(), nil
+}
+
+// refused stops a `down` at a host that does not prove who it is, or a keeper that cannot say who has the lock.
+func refused(s *survey) error {
+	errs := map[string]error{}
+	for _, m := range s.machines {
+		_, stranger := errors.AsType[*remote.HostKeyError](m.err)
+		_, noRoot := errors.AsType[*remote.SudoError](m.err)
+		if m.Own != nil && !m.Leaving && (stranger || noRoot && m.is(spec.ControlPlane)) {
+			errs[m.Name] = m.err
+		}
+	}
+	if len(errs) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w\nnothing was removed", joinSorted(errs))
 }
 
 // toClean returns the user's own hosts that carry this cluster's UID, and those that cannot be asked.

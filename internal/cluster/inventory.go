@@ -117,10 +117,13 @@ func configPath(path string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(percents(path)) + `"`
 }
 
+// shellLine quotes without backslashes: ssh checks a ProxyCommand's quotes by rules of its own, where they escape everywhere.
 func shellLine(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		quoted[i] = remote.Quote(word)
+		if quoted[i] = word; remote.Quote(word) != word {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'"
+		}
 	}
 	return strings.Join(quoted, " ")
 }

@@ -59,19 +59,15 @@ func (c *Cluster) assign(have provider.Fleet) (*fleet, error) {
 	f := &fleet{Fleet: have}
 	var machines []topology.Machine
 	if c.provider != nil {
-		counts := map[string]int{}
-		for name, pool := range c.spec.Pools {
-			counts[name] = pool.Count
-		}
-		a := provider.Assign(have.Machines, counts, c.provider.Name)
+		a := c.assignment(have.Machines, nil)
 		f.create = a.Create
 		for i, m := range slices.Concat(a.Keep, a.Remove) {
 			machines = append(machines, topology.Machine{Machine: m, Leaving: i >= len(a.Keep)})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.spec.Hosts)) {
-		if host := c.spec.Hosts[name]; c.provider == nil {
-			machines = append(machines, topology.Machine{Own: new(record.Login),
+		if host := c.spec.Hosts[name]; c.spec.IsOwn(name) {
+			machines = append(machines, topology.Machine{Own: new(record.Login), Leaving: name == c.errand.Remove,
 				Machine: provider.Machine{Name: name, Pool: host.Pool, State: provider.Running, Address: cmp.Or(host.Address, name)}})
 		}
 	}
@@ -83,6 +79,29 @@ func (c *Cluster) assign(have provider.Fleet) (*fleet, error) {
 		f.machines = append(f.machines, machine)
 	}
 	return f, nil
+}
+
+// assignment sets the provider's machines against the counts. A new machine takes no name that is still in the record.
+func (c *Cluster) assignment(have []provider.Machine, recorded map[string]record.Host) provider.Assignment {
+	counts := map[string]int{}
+	for name, pool := range c.spec.Pools {
+		counts[name] = pool.Count
+	}
+	going := slices.IndexFunc(have, func(m provider.Machine) bool { return m.Name == c.errand.Remove })
+	others := have
+	if going >= 0 {
+		others = slices.Delete(slices.Clone(have), going, going+1)
+	}
+	a := provider.Assign(others, counts, func(pool string, taken func(string) bool) string {
+		return c.provider.Name(pool, func(name string) bool { _, known := recorded[name]; return known || taken(name) })
+	})
+	if going >= 0 {
+		a.Remove = append(a.Remove, have[going])
+	}
+	if c.errand.Remove != "" {
+		a.Create = nil
+	}
+	return a
 }
 
 // machine works out the way in. A provider's own credentials win over the spec's.
@@ -99,7 +118,7 @@ func (c *Cluster) machine(m topology.Machine) (*Machine, error) {
 	switch {
 	case m.Login.KeyFile != "":
 		login = record.Login{Address: m.Address, User: m.Login.User, KeyFile: m.Login.KeyFile}
-	case m.Own != nil && m.Leaving:
+	case m.Own != nil && m.Own.Address != "":
 		// The spec no longer says how; the key is this operator's, if the spec names one.
 		m.Own.KeyFile = cmp.Or(login.KeyFile, m.Own.KeyFile)
 		login = *m.Own

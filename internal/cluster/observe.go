@@ -13,6 +13,7 @@ import (
 	"slipway/internal/pki"
 	"slipway/internal/record"
 	"slipway/internal/remote"
+	"slipway/internal/render"
 	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
@@ -52,7 +53,7 @@ func connect(t *topology.Cluster, hosts map[string]*remote.Host, r *record.Recor
 }
 
 // observe asks etcd and the API what they hold. One that does not answer is a fact, not an error.
-func (c *clients) observe(ctx context.Context, stored *record.Record) (live facts.Cluster, err error) {
+func (c *clients) observe(ctx context.Context, stored *record.Record, charts map[string]spec.Chart) (live facts.Cluster, err error) {
 	if stored == nil {
 		return live, nil
 	}
@@ -69,6 +70,16 @@ func (c *clients) observe(ctx context.Context, stored *record.Record) (live fact
 		group.Go(func() (err error) {
 			live.Objects, err = c.kube.Objects(ctx, stored.Objects)
 			return err
+		})
+		live.Releases = map[record.Release]bool{}
+		group.Go(func() (err error) {
+			for name, chart := range charts {
+				release := render.Release(name, chart)
+				if live.Releases[release], err = c.kube.Deployed(ctx, release); err != nil {
+					return err
+				}
+			}
+			return nil
 		})
 	}
 	err = group.Wait()

@@ -91,7 +91,7 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 	if d.clients, err = connect(d.topology, s.connections(), next); err != nil {
 		return nil, err
 	}
-	live, err := d.observe(ctx, s.record)
+	live, err := d.observe(ctx, s.record, c.spec.Services.Charts)
 	if err != nil {
 		return nil, err
 	}
@@ -105,16 +105,24 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 	for _, ref := range needs {
 		next.Software = append(next.Software, software[ref])
 	}
-	hooks, err := c.readHooks()
+	input := render.Input{Cluster: d.topology, Keys: next.Keys, Software: software, Secrets: c.secrets, Live: live, Now: time.Now()}
+	if err := c.readFiles(&input); err != nil {
+		return nil, err
+	}
+	var upgrade string
+	if c.errand.Upgrade {
+		upgrade = c.errand.Join
+	}
+	d.desired, err = render.Render(input)
 	if err != nil {
 		return nil, err
 	}
-	d.desired, err = render.Render(render.Input{Cluster: d.topology, Keys: next.Keys, Software: software, Secrets: c.secrets, HookFiles: hooks, Now: time.Now()})
+	d.Plan, err = plan.Make(plan.Input{Cluster: d.topology, Desired: d.desired, Live: live, Stored: s.record, Record: next, Upgrade: upgrade})
 	if err != nil {
 		return nil, err
 	}
-	d.Plan, err = plan.Make(plan.Input{Cluster: d.topology, Desired: d.desired, Live: live, Stored: s.record, Record: next})
-	return d, err
+	c.addNotes(d)
+	return d, nil
 }
 
 // nextRecord makes keys only for a cluster that preflight has found to be empty.
@@ -131,4 +139,19 @@ func (c *Cluster) nextRecord(s *survey, r release.Release) (*record.Record, erro
 	}
 	next.Source, next.Kubernetes = r.Source, r.Kubernetes
 	return next, nil
+}
+
+// addNotes makes a note, not a failure, of a preemptible member that does not answer, and of an entry without a machine.
+func (c *Cluster) addNotes(d *decision) {
+	for _, h := range d.topology.Hosts {
+		if h.Preemptible && d.Silent[h.Name] != nil {
+			delete(d.Silent, h.Name)
+			d.Notes = append(d.Notes, fmt.Sprintf("%s is preemptible and does not answer; if it is gone for good, run `slipway node remove %[1]s`", h.Name))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.spec.Hosts)) {
+		if d.find(name) == nil && !c.spec.IsOwn(name) && len(d.create) == 0 && c.errand.Remove == "" {
+			d.Notes = append(d.Notes, fmt.Sprintf("hosts.%s has no effect: there is no such machine", name))
+		}
+	}
 }

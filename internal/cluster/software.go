@@ -68,6 +68,9 @@ func (c *Cluster) Fill(ctx context.Context) error {
 	if c.spec.Provider.Local != nil {
 		group.Go(func() error { return local.Prepare(ctx, c.localOptions()) })
 	}
+	if len(c.spec.Services.Charts) > 0 {
+		group.Go(func() error { _, err := c.program(ctx, r, release.Helm); return err })
+	}
 	group.Go(func() error {
 		_, err := c.cache.Get(ctx, r, c.expected())
 		return err

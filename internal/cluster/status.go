@@ -10,12 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"slipway/internal/facts"
 	"slipway/internal/pki"
 	"slipway/internal/ports"
 	"slipway/internal/record"
+	"slipway/internal/render"
 	"slipway/internal/rollout"
 	"slipway/internal/spec"
 	"slipway/internal/topology"
@@ -32,6 +31,10 @@ type Status struct {
 	Hosts      []HostStatus    `json:"hosts"`
 	Etcd       []MemberStatus  `json:"etcd"`
 	Services   []ServiceStatus `json:"services"`
+	// Registry is where to push images.
+	Registry string `json:"registry,omitempty"`
+	// Proved is what a deep look has seen pods do.
+	Proved []string `json:"proved,omitempty"`
 	// Versions has each component's version.
 	Versions map[string]string `json:"versions"`
 	// Certificate is the one that expires first.
@@ -56,7 +59,7 @@ type MemberStatus struct {
 	Healthy bool   `json:"healthy"`
 }
 
-// ServiceStatus is one of Slipway's Deployments.
+// ServiceStatus is a workload or a Helm release that Slipway applied.
 type ServiceStatus struct {
 	Name      string `json:"name"`
 	Available int64  `json:"available"`
@@ -77,8 +80,8 @@ func (s *Status) problem(format string, args ...any) {
 	s.Problems = append(s.Problems, fmt.Sprintf(format, args...))
 }
 
-// Status looks at the cluster, and changes nothing.
-func (c *Cluster) Status(ctx context.Context) (*Status, error) {
+// Status looks at the cluster, and changes nothing. With deep, it also runs short-lived pods.
+func (c *Cluster) Status(ctx context.Context, deep bool) (*Status, error) {
 	f, err := c.listMachines(ctx)
 	if err != nil {
 		return nil, err
@@ -98,7 +101,7 @@ func (c *Cluster) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	live, err := clients.observe(ctx, s.record)
+	live, err := clients.observe(ctx, s.record, c.spec.Services.Charts)
 	if err != nil {
 		return nil, err
 	}
@@ -118,6 +121,12 @@ func (c *Cluster) Status(ctx context.Context) (*Status, error) {
 	status.addHosts(s, live)
 	status.addControlPlane(ctx, s, live)
 	status.addServices(r, live)
+	status.Registry = render.RegistryAddress(t)
+	if deep && live.Serving {
+		if err := c.prove(ctx, s, t, clients.kube, live, status); err != nil {
+			return nil, err
+		}
+	}
 	status.Healthy = len(status.Problems) == 0
 	return status, nil
 }
@@ -202,17 +211,24 @@ func (s *Status) addControlPlane(ctx context.Context, survey *survey, live facts
 }
 
 func (s *Status) addServices(r *record.Record, live facts.Cluster) {
+	if !live.Serving {
+		return
+	}
 	for _, ref := range r.Objects {
-		if ref.Kind != "Deployment" || !live.Serving {
-			continue
+		if facts.IsWorkload(ref.Kind) {
+			w := facts.WorkloadOf(live.Objects[ref])
+			s.Services = append(s.Services, ServiceStatus{Name: path.Join(ref.Namespace, ref.Name), Available: w.Available, Wanted: w.Wanted})
+			if w.Available < w.Wanted {
+				s.problem("%s has %d of %d replicas available", ref, w.Available, w.Wanted)
+			}
 		}
-		service := ServiceStatus{Name: ref.Namespace + "/" + ref.Name, Wanted: 1}
-		if d := live.Objects[ref]; d != nil {
-			service.Wanted, _, _ = unstructured.NestedInt64(d.Object, "spec", "replicas")
-			service.Available, _, _ = unstructured.NestedInt64(d.Object, "status", "availableReplicas")
-		}
-		if service.Available < service.Wanted {
-			s.problem("%s has %d of %d replicas available", service.Name, service.Available, service.Wanted)
+	}
+	for _, chart := range r.Charts {
+		service := ServiceStatus{Name: "chart " + chart.String(), Wanted: 1}
+		if deployed, asked := live.Releases[chart.Release]; asked && (!deployed || chart.Hash == "") {
+			s.problem("Helm release %s is not installed; run `slipway up`", chart.Release)
+		} else {
+			service.Available = 1
 		}
 		s.Services = append(s.Services, service)
 	}

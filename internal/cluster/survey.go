@@ -55,6 +55,9 @@ func (c *Cluster) survey(ctx context.Context, f *fleet, lock *record.Lock) (*sur
 			}
 		}
 		s.disownStrangers()
+		if len(f.create) > 0 && s.record != nil {
+			f.create = c.assignment(f.Machines, s.record.Hosts).Create
+		}
 		return s.lock(ctx, lock)
 	})
 }
@@ -172,6 +175,9 @@ var errStranger = errors.New("it does not carry this cluster's stamp")
 
 // disownStrangers forgets the facts of a leaving host that is no longer ours, so that nothing there is touched.
 func (s *survey) disownStrangers() {
+	s.machines = slices.DeleteFunc(s.machines, func(m *Machine) bool {
+		return m.Leaving && m.Own != nil && (s.record == nil || s.record.Hosts[m.Name].Pool == "")
+	})
 	for _, m := range s.machines {
 		if m.Leaving && m.Facts != nil && (m.Facts.Stamp == nil || s.record == nil || m.Facts.Stamp.UID != s.record.UID || m.Facts.Stamp.Host != m.Name) {
 			m.Facts, m.err = nil, errStranger

@@ -11,6 +11,7 @@ import (
 	"slipway/internal/plan"
 	"slipway/internal/record"
 	"slipway/internal/release"
+	"slipway/internal/render"
 	"slipway/internal/rollout"
 	"slipway/internal/spec"
 	"slipway/internal/topology"
@@ -19,8 +20,11 @@ import (
 // A Result is how an `up` ended, and how to use the cluster.
 type Result struct {
 	Summary
-	Changed    bool          `json:"changed"`
-	Nodes      int           `json:"nodes"`
+	Changed bool `json:"changed"`
+	Nodes   int  `json:"nodes"`
+	// Waiting is set while the nodes wait for the user's own pod network.
+	Waiting    bool          `json:"waitingForPodNetwork,omitempty"`
+	Registry   string        `json:"registry,omitempty"`
 	Kubeconfig string        `json:"kubeconfig"`
 	Kubectl    string        `json:"kubectl,omitempty"`
 	Took       time.Duration `json:"-"`
@@ -35,7 +39,8 @@ type run struct {
 }
 
 // Up takes the cluster to what the spec says, from wherever it is.
-func (c *Cluster) Up(ctx context.Context) (*Result, error) {
+func (c *Cluster) Up(ctx context.Context, errand Errand) (*Result, error) {
+	c.errand = errand
 	began := time.Now()
 	ctx, r, release, err := c.begin(ctx)
 	if err != nil {
@@ -58,6 +63,9 @@ func (c *Cluster) Up(ctx context.Context) (*Result, error) {
 		}
 	}
 	if err != nil {
+		return nil, err
+	}
+	if d, err = r.afterLeavers(ctx, d); err != nil {
 		return nil, err
 	}
 	result, err := r.finish(ctx, d)
@@ -85,6 +93,9 @@ func (r *run) makeMachines(ctx context.Context) (*survey, error) {
 	f, err := r.listMachines(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if r.provider != nil && f.UID == "" && r.errand.Join+r.errand.Remove != "" {
+		return nil, r.absent()
 	}
 	r.changed = len(r.machineChanges(f, true)) > 0
 	if f.UID == "" && r.spec.Provider.Local != nil {
@@ -115,6 +126,12 @@ func (r *run) makeMachines(ctx context.Context) (*survey, error) {
 
 // approve plans under the lock, and asks about whatever disrupts and has not been agreed to.
 func (r *run) approve(ctx context.Context, s *survey) (*decision, error) {
+	if s.record == nil && r.errand.Join+r.errand.Remove != "" {
+		return nil, errors.Join(joinSorted(s.silent()), r.absent())
+	}
+	if m := s.find(r.errand.Join); m != nil && m.err != nil {
+		return nil, m.err
+	}
 	d, err := r.decide(ctx, s)
 	if err != nil {
 		return nil, err
@@ -153,33 +170,58 @@ func (r *run) converge(ctx context.Context, s *survey) (*decision, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := once(&r.errand.Approved); err != nil {
+		return nil, err
+	}
 	for _, note := range d.Notes {
 		r.Progress.Note("%s", note)
 	}
 	r.changed = r.changed || !d.Plan.Empty()
 	roll := &rollout.Rollout{
 		Topology: d.topology, Hosts: s.connections(), Lock: r.lock, Etcd: d.etcd, Kube: d.kube, Stored: s.record,
-		Open: r.open, RunHere: r.runHere(s), DrainTimeout: r.DrainTimeout, Progress: r.Progress,
+		Open: r.open, RunHere: r.runHere(s), Helm: r.helm(d), DrainTimeout: r.DrainTimeout, Progress: r.Progress,
 		Destroy: func(ctx context.Context, name string) error { return r.provider.Remove(ctx, s.UID, name) },
 	}
-	if s.record, err = roll.Run(ctx, d.Plan); err != nil {
+	s.record, err = roll.Run(ctx, d.Plan)
+	// The spec must follow a host that is out, even if something after that failed.
+	if s.record != nil && s.record.Hosts[r.errand.Remove].Pool == "" {
+		err = errors.Join(err, once(&r.errand.Removed))
+	}
+	if err != nil {
 		return nil, errors.Join(err, leftOut(d.Silent))
 	}
 	return d, nil
 }
 
-// finish lets the balancer forget the machines that left, and leaves a kubeconfig.
+// afterLeavers lets the balancer and the hosts' firewalls forget the machines that they had to admit until the end.
+func (r *run) afterLeavers(ctx context.Context, d *decision) (*decision, error) {
+	if len(d.topology.Leaving) == 0 {
+		return d, nil
+	}
+	f, err := r.listMachines(ctx)
+	if err == nil {
+		f, err = r.applyMachines(ctx, f, false)
+	}
+	if err != nil || !slices.ContainsFunc(d.topology.Hosts, func(h *topology.Host) bool { return h.Facts != nil && h.Facts.Firewall }) {
+		return d, err
+	}
+	s, err := r.survey(ctx, f, r.lock)
+	if err != nil {
+		return nil, err
+	}
+	return r.converge(ctx, s)
+}
+
+// finish leaves a kubeconfig, and says how to use the cluster.
 func (r *run) finish(ctx context.Context, d *decision) (*Result, error) {
-	if len(d.topology.Leaving) > 0 {
-		f, err := r.listMachines(ctx)
-		if err == nil {
-			_, err = r.applyMachines(ctx, f, false)
-		}
-		if err != nil {
-			return nil, err
+	result := &Result{Changed: r.changed, Nodes: len(d.topology.Nodes()), Kubeconfig: r.state.kubeconfig(), Summary: r.summary(d.record)}
+	result.Registry = render.RegistryAddress(d.topology)
+	for _, node := range d.topology.Nodes() {
+		if node.Facts == nil {
+			result.Nodes--
 		}
 	}
-	result := &Result{Changed: r.changed, Nodes: len(d.topology.Nodes()), Kubeconfig: r.state.kubeconfig(), Summary: r.summary(d.record)}
+	result.Waiting = d.Unnetworked
 	kubeconfig, err := r.kubeconfig(d.record)
 	if err != nil {
 		return nil, err

@@ -20,6 +20,9 @@ type State struct {
 	// Hooks has each answering host's, those that are leaving included.
 	Hooks   map[string][]Hook
 	Objects []Object
+	// Services are in an order in which each follows those that it needs.
+	Services []Service
+	Charts   []Chart
 	// Notes tell the operator of what was left out, and why.
 	Notes []string
 }
@@ -85,6 +88,8 @@ type Unit struct {
 	// Health is a URL on the host's loopback that gives 200 once it works.
 	// Without one, it works once systemd calls it active.
 	Health string
+	// ReadiesNode is set when it works only once the host's Node is Ready as well.
+	ReadiesNode bool
 	// Hash covers the inputs. Up to its hyphen it covers the unit file alone, whose change no reload picks up.
 	Hash string
 }
@@ -121,13 +126,6 @@ type Object struct {
 	// Group names the objects that are applied and awaited together.
 	Group string
 }
-
-// The groups of objects that every cluster has.
-const (
-	// Access is what node agents need before they start.
-	Access = "access rules"
-	DNS    = "CoreDNS"
-)
 
 // HashAnnotation holds the hash of an object as it was applied, which shows a field that has since been dropped.
 const HashAnnotation = "slipway/hash"

@@ -140,6 +140,8 @@ type Cluster struct {
 	Serving bool
 	Nodes   map[string]*corev1.Node
 	Objects map[record.Object]*unstructured.Unstructured
+	// Releases are those of the spec's Helm releases that are deployed.
+	Releases map[record.Release]bool
 }
 
 // An EtcdMember is one entry of etcd's member list.

@@ -74,9 +74,6 @@ func (c *Client) evictAll(ctx context.Context, d Drain) error {
 		case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
 		case owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node"):
 		case d.Dead && pod.DeletionTimestamp != nil:
-		case owner == nil && !d.Dead && pod.DeletionTimestamp == nil:
-			// As kubectl drain has it: nothing would make this pod again.
-			return wait.Final(fmt.Errorf("pod %s/%s has no controller, and would be lost; delete it yourself", pod.Namespace, pod.Name))
 		default:
 			leaving = append(leaving, pod)
 		}

@@ -5,41 +5,51 @@ import (
 	"context"
 	"fmt"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"slipway/internal/facts"
 	"slipway/internal/record"
 )
 
-// RolledOut returns nil once all of a Deployment's replicas are new and available, and otherwise what holds it up.
-func (c *Client) RolledOut(ctx context.Context, ref record.Object) error {
+// Works returns nil once an object does its job, and otherwise what holds it up.
+func (c *Client) Works(ctx context.Context, ref record.Object) error {
 	u, err := c.Get(ctx, ref)
 	if err != nil {
 		return err
 	}
-	d, err := typed[appsv1.Deployment](u)
-	if err != nil {
-		return err
-	}
-	if d == nil {
+	if u == nil {
 		return fmt.Errorf("%s does not exist", ref)
 	}
-	want, status := *d.Spec.Replicas, d.Status
-	if status.ObservedGeneration >= d.Generation && status.UpdatedReplicas == want && status.Replicas == want && status.AvailableReplicas == want {
+	why := facts.Unready(u)
+	if why == "" {
 		return nil
 	}
-	text := fmt.Sprintf("%s has %d of %d replicas available", ref, min(status.AvailableReplicas, status.UpdatedReplicas), want)
-	pods, err := list[corev1.Pod](ctx, c, "pods", d.Namespace, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
-	if err != nil {
-		return err
-	}
-	for _, pod := range pods {
-		if why := Trouble(pod); why != "" {
-			return fmt.Errorf("%s; pod %s: %s", text, pod.Name, why)
+	if selector, _, _ := unstructured.NestedStringMap(u.Object, "spec", "selector", "matchLabels"); len(selector) > 0 {
+		pods, _ := c.Pods(ctx, u.GetNamespace(), labels.FormatLabels(selector)) // they only add detail
+		for _, pod := range pods {
+			if trouble := Trouble(pod); trouble != "" {
+				return fmt.Errorf("%s %s; pod %s: %s", ref, why, pod.Name, trouble)
+			}
 		}
 	}
-	return fmt.Errorf("%s", text)
+	return fmt.Errorf("%s %s", ref, why)
+}
+
+// Pods returns a namespace's pods that match a label selector.
+func (c *Client) Pods(ctx context.Context, namespace, selector string) ([]*corev1.Pod, error) {
+	return list[corev1.Pod](ctx, c, "pods", namespace, metav1.ListOptions{LabelSelector: selector})
+}
+
+// Fetch gets a path of the API once.
+func (c *Client) Fetch(ctx context.Context, path string) (body []byte, err error) {
+	err = c.once(ctx, func(ctx context.Context, s *server) (err error) {
+		body, err = s.rest.Get().AbsPath(path).MaxRetries(0).DoRaw(ctx)
+		return err
+	})
+	return body, err
 }
 
 // Trouble says why a pod is not running, if it says so itself.

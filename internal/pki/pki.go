@@ -46,11 +46,11 @@ func NewKeys(now time.Time) (record.Keys, error) {
 	etcd, err2 := newAuthority("etcd-ca", now)
 	frontProxy, err3 := newAuthority("front-proxy-ca", now)
 	_, serviceAccount, err4 := newKey()
-	secret := make([]byte, 32)
+	secret := make([]byte, 64)
 	_, err5 := rand.Read(secret)
 	return record.Keys{
 		CA: ca, EtcdCA: etcd, FrontProxyCA: frontProxy, ServiceAccount: serviceAccount,
-		Encryption: []record.EncryptionKey{{Name: "key1", Secret: secret}},
+		Encryption: []record.EncryptionKey{{Name: "key1", Secret: secret[:32]}}, Seed: secret[32:],
 	}, errors.Join(err1, err2, err3, err4, err5)
 }
 

@@ -27,6 +27,8 @@ type RecordSpec struct{}
 
 // InstallPackages installs from the host's distribution.
 type InstallPackages struct {
+	// Upgrade brings all that is installed up to date first.
+	Upgrade  bool
 	Packages []desired.Package
 	Env      map[string]string
 }
@@ -95,20 +97,14 @@ type ApplyObjects struct {
 	Objects []desired.Object
 }
 
-// PruneObjects deletes objects that Slipway applied and no longer wants.
-type PruneObjects struct{ Objects []record.Object }
+// PruneObjects deletes objects that Slipway applied and no longer wants. Those in Release it only forgets.
+type PruneObjects struct{ Objects, Release []record.Object }
 
 // AwaitAPI waits for an API server that is ready.
 type AwaitAPI struct{}
 
 // AwaitNode waits until the host's Node is Ready.
 type AwaitNode struct{}
-
-// AwaitWorkloads waits until a group's Deployments have rolled out.
-type AwaitWorkloads struct {
-	Group   string
-	Objects []record.Object
-}
 
 // AwaitDNS waits until the DNS Service answers on the host.
 type AwaitDNS struct{}
@@ -128,26 +124,25 @@ type Dispose struct{ Own bool }
 // Forget deletes the host's Node, and only then frees its pod range.
 type Forget struct{}
 
-func (Join) String() string             { return "" }
-func (StoreRecord) String() string      { return "store keys and record" }
-func (RecordEtcd) String() string       { return "record etcd's members" }
-func (RecordSpec) String() string       { return "record the spec" }
-func (InstallPackages) String() string  { return "install packages" }
-func (Put) String() string              { return "send files" }
-func (ImportImages) String() string     { return "import images" }
-func (JoinEtcd) String() string         { return "join etcd" }
-func (LeaveEtcd) String() string        { return "leave etcd" }
-func (a ApplyNode) String() string      { return "apply Node " + a.Node.Name }
-func (a ApplyObjects) String() string   { return "apply " + a.Group }
-func (PruneObjects) String() string     { return "prune objects" }
-func (AwaitAPI) String() string         { return "wait for the API" }
-func (AwaitNode) String() string        { return "wait until Ready" }
-func (a AwaitWorkloads) String() string { return "wait for " + a.Group }
-func (AwaitDNS) String() string         { return "check DNS" }
-func (Tidy) String() string             { return "remove what is no longer used" }
-func (Drain) String() string            { return "drain" }
-func (Retire) String() string           { return "leave the control plane" }
-func (Forget) String() string           { return "forget" }
+func (Join) String() string            { return "" }
+func (StoreRecord) String() string     { return "store keys and record" }
+func (RecordEtcd) String() string      { return "record etcd's members" }
+func (RecordSpec) String() string      { return "record the spec" }
+func (InstallPackages) String() string { return "install packages" }
+func (Put) String() string             { return "send files" }
+func (ImportImages) String() string    { return "import images" }
+func (JoinEtcd) String() string        { return "join etcd" }
+func (LeaveEtcd) String() string       { return "leave etcd" }
+func (a ApplyNode) String() string     { return "apply Node " + a.Node.Name }
+func (a ApplyObjects) String() string  { return "apply " + a.Group }
+func (PruneObjects) String() string    { return "prune objects" }
+func (AwaitAPI) String() string        { return "wait for the API" }
+func (AwaitNode) String() string       { return "wait until Ready" }
+func (AwaitDNS) String() string        { return "check DNS" }
+func (Tidy) String() string            { return "remove what is no longer used" }
+func (Drain) String() string           { return "drain" }
+func (Retire) String() string          { return "leave the control plane" }
+func (Forget) String() string          { return "forget" }
 
 func (a Dispose) String() string {
 	if a.Own {

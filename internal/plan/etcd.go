@@ -39,7 +39,7 @@ func (p *planner) etcd(stored *Op) (*Op, error) {
 				t.Founders = p.With(spec.Etcd)
 			}
 		}
-		formed := p.all(p.tier(desired.Etcd, nil)...)
+		formed := p.all(p.tier(desired.Etcd, stored)...)
 		return p.add(&Op{Action: RecordEtcd{}, Effect: Adds, Changes: []Change{{Verb: Create, What: "etcd's member list in the record"}}}, stored, formed), nil
 	}
 	joiners, err := p.joiners()

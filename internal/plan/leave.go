@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"slipway/internal/spec"
 	"slipway/internal/topology"
@@ -10,17 +11,24 @@ import (
 
 // leavers removes the hosts that the spec no longer has, one at a time, and only when all
 // that stay or arrive are well. It returns the operation after which the hosts have settled.
-func (p *planner) leavers(stored, api *Op) *Op {
+func (p *planner) leavers(stored, api *Op) (*Op, error) {
 	if len(p.Leaving) == 0 {
-		return p.ended(p.Ops...)
+		return p.ended(p.Ops...), nil
+	}
+	if err := p.checkStayers(); err != nil {
+		return nil, err
 	}
 	before := slices.Clone(p.Ops)
 	last := p.all(append(before, stored, api)...)
 	for _, h := range p.Leaving {
-		step := func(action Action, change Change) {
-			last = p.add(&Op{Host: h, Action: action, Effect: Disrupts, Changes: []Change{change}}, last)
+		effect := Disrupts
+		if h.Vanished && h.Preemptible {
+			effect = Adds // it was meant to
 		}
-		if h.IsNode() {
+		step := func(action Action, change Change) {
+			last = p.add(&Op{Host: h, Action: action, Effect: effect, Changes: []Change{change}}, last)
+		}
+		if h.IsNode() && !h.Vanished {
 			step(Drain{}, Change{Verb: Delete, What: "the pods on Node " + h.Node, Why: "evicted within their disruption budgets"})
 		}
 		if h.Facts != nil {
@@ -35,6 +43,7 @@ func (p *planner) leavers(stored, api *Op) *Op {
 			last = p.leaveEtcd(h, last)
 		}
 		switch {
+		case h.Vanished:
 		case h.Login == nil:
 			step(Dispose{}, Change{Verb: Delete, What: "the machine, with all data on it"})
 		case h.Facts != nil:
@@ -44,5 +53,17 @@ func (p *planner) leavers(stored, api *Op) *Op {
 		}
 		step(Forget{}, Change{Verb: Delete, What: "its Node and its entry in the record"})
 	}
-	return p.ended(last)
+	return p.ended(last), nil
+}
+
+// checkStayers refuses a removal after which the hosts that answer would be no majority.
+func (p *planner) checkStayers() error {
+	for _, role := range []spec.Role{spec.Etcd, spec.ControlPlane} {
+		leaving := slices.DeleteFunc(slices.Clone(p.Leaving), func(h *topology.Host) bool { return !h.Is(role) })
+		if stay, answer := len(p.With(role)), len(answering(p.With(role))); len(leaving) > 0 && answer <= stay/2 {
+			return fmt.Errorf("removing %s would lose the quorum: %d hosts with the role %s would stay, and %d of them answer; bring the others back, or replace those first",
+				strings.Join(topology.Names(leaving), ", "), stay, role, answer)
+		}
+	}
+	return nil
 }

@@ -19,6 +19,8 @@ type Input struct {
 	Stored *record.Record
 	// Record is Stored, or a new cluster's, with this run's source and software.
 	Record *record.Record
+	// Upgrade names a host whose packages are all brought up to date first.
+	Upgrade string
 }
 
 type planner struct {
@@ -41,10 +43,11 @@ func Make(in Input) (*Plan, error) {
 		return nil, err
 	}
 	p.stage(stored)
-	p.tier(desired.System, nil)
+	// A newcomer is let through the other hosts' firewalls before it speaks to them.
+	admitted := p.ended(p.tier(desired.System, nil)...)
 	p.tier(desired.Runtime, nil)
 	p.importImages()
-	etcd, err := p.etcd(stored)
+	etcd, err := p.etcd(p.all(stored, admitted))
 	if err != nil || p.Partial {
 		return &p.Plan, err
 	}
@@ -56,7 +59,13 @@ func Make(in Input) (*Plan, error) {
 	p.tier(desired.Edge, api)
 	p.awaitNodes(api)
 	p.tidy()
-	p.addOns(access, p.leavers(stored, api))
+	settled, err := p.leavers(stored, api)
+	if err == nil {
+		err = p.services(p.all(access, settled))
+	}
+	if err != nil {
+		return nil, err
+	}
 	p.afterInstall()
 	if !p.Empty() {
 		p.add(&Op{Action: RecordSpec{}}, slices.Clone(p.Ops)...)

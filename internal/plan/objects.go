@@ -5,15 +5,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"slipway/internal/desired"
 	"slipway/internal/facts"
-	"slipway/internal/record"
 )
-
-// dnsProbes bounds how many nodes ask the DNS Service at the end of a run.
-const dnsProbes = 5
 
 // unseen reports whether the API could not be asked about what an earlier run has applied.
 // That is applied again without being shown as a difference.
@@ -45,7 +39,7 @@ func (p *planner) applyNodes(needs *Op) {
 
 func (p *planner) awaitNodes(api *Op) {
 	for _, hp := range p.hosts {
-		if ready, _ := facts.NodeReady(p.Live.Nodes[hp.Node]); hp.IsNode() && !ready {
+		if ready, _ := facts.NodeReady(p.Live.Nodes[hp.Node]); hp.IsNode() && !ready && p.networked() {
 			hp.ready = p.add(&Op{Host: hp.Host, Action: AwaitNode{}}, hp.ready, api)
 		}
 	}
@@ -75,55 +69,4 @@ func (p *planner) applyObjects(group string, needs *Op) *Op {
 		return nil
 	}
 	return p.add(&Op{Action: action, Effect: effectOf(changes), Changes: changes}, needs)
-}
-
-// addOns applies what runs as pods, once the nodes have settled and so can share it.
-func (p *planner) addOns(access, settled *Op) {
-	needs := p.all(access, settled)
-	dns := p.deploy(desired.DNS, needs)
-	probes := 0
-	for _, hp := range p.hosts {
-		if hp.IsNode() && probes < dnsProbes {
-			probes++
-			p.add(&Op{Host: hp.Host, Action: AwaitDNS{}}, hp.ready, needs, dns)
-		}
-	}
-	p.prune(needs)
-}
-
-// deploy applies a group, and waits for its Deployments if they changed or are down.
-func (p *planner) deploy(group string, needs *Op) *Op {
-	applied := p.applyObjects(group, needs)
-	await := AwaitWorkloads{Group: group}
-	for _, o := range p.Desired.Objects {
-		if o.Group == group && o.GetKind() == "Deployment" && (applied != nil || !available(p.Live.Objects[o.Ref()])) {
-			await.Objects = append(await.Objects, o.Ref())
-		}
-	}
-	if len(await.Objects) == 0 {
-		return applied
-	}
-	return p.add(&Op{Action: await}, needs, applied)
-}
-
-func available(deployment *unstructured.Unstructured) bool {
-	n, _, _ := unstructured.NestedInt64(deployment.Object, "status", "availableReplicas")
-	return n > 0
-}
-
-func (p *planner) prune(needs *Op) {
-	wanted := map[record.Object]bool{}
-	for _, o := range p.Desired.Objects {
-		wanted[o.Ref()] = true
-	}
-	var action PruneObjects
-	var changes []Change
-	for _, ref := range slices.Backward(p.Record.Objects) {
-		if !wanted[ref] {
-			action.Objects, changes = append(action.Objects, ref), append(changes, Change{Verb: Delete, What: ref.String()})
-		}
-	}
-	if len(changes) > 0 {
-		p.add(&Op{Action: action, Effect: Disrupts, Changes: changes}, needs)
-	}
 }

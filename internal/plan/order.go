@@ -37,8 +37,11 @@ func (p *planner) stage(stored *Op) {
 }
 
 func (p *planner) installPackages(hp *hostPlan, needs *Op) *Op {
-	install := InstallPackages{Env: hp.want.ProxyEnv}
+	install := InstallPackages{Env: hp.want.ProxyEnv, Upgrade: p.Upgrade == hp.Name}
 	var changes []Change
+	if install.Upgrade {
+		changes = append(changes, Change{Verb: Update, What: "all packages"})
+	}
 	for _, pkg := range hp.want.Packages {
 		if !hp.Facts.Programs[pkg.Program] {
 			install.Packages, changes = append(install.Packages, pkg), append(changes, Change{Verb: Create, What: "package " + pkg.Name})

@@ -12,7 +12,9 @@ type Plan struct {
 	Ops []*Op
 	// Partial is set when the plan only revives etcd: the rest can be planned once that answers.
 	Partial bool
-	Notes   []string
+	// Unnetworked is set while the user has yet to bring a pod network, and so no node is awaited.
+	Unnetworked bool
+	Notes       []string
 }
 
 // An Op is one operation with its preconditions.
@@ -59,6 +61,7 @@ const (
 	Restart Verb = "restart"
 	Reload  Verb = "reload"
 	Enable  Verb = "enable"
+	Keep    Verb = "keep"
 	Run     Verb = "run"
 )
 

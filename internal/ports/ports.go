@@ -9,6 +9,9 @@ import (
 
 // The fixed ports. The API's own is in the spec.
 const (
+	HTTP              = 80
+	HTTPS             = 443
+	NFS               = 2049
 	EtcdClient        = 2379
 	EtcdPeer          = 2380
 	EtcdHealth        = 2381
@@ -44,6 +47,8 @@ type Rule struct {
 	// From are the roles that connect. With none, only the host itself does, unless Public.
 	From   []spec.Role
 	Public bool
+	// Shared is set when the host's own service may be listening there already.
+	Shared bool
 }
 
 // NodeRoles are the roles whose hosts run a kubelet.
@@ -57,7 +62,7 @@ func Table(c *spec.Cluster) []Rule {
 	tcp := func(name string, port int, to, from []spec.Role) Rule {
 		return Rule{Name: name, Protocol: TCP, First: port, Last: port, To: to, From: from}
 	}
-	return []Rule{
+	rules := []Rule{
 		{Name: "kube-apiserver", Protocol: TCP, First: c.API.Port, Last: c.API.Port, To: []spec.Role{spec.ControlPlane, spec.LB}, Public: true},
 		tcp("etcd clients", EtcdClient, etcd, []spec.Role{spec.ControlPlane, spec.Etcd}),
 		tcp("etcd peers", EtcdPeer, etcd, etcd),
@@ -74,6 +79,25 @@ func Table(c *spec.Cluster) []Rule {
 		{Name: "NodePorts", Protocol: TCP, First: FirstNodePort, Last: LastNodePort, To: nodes, Public: true},
 		{Name: "NodePorts", Protocol: UDP, First: FirstNodePort, Last: LastNodePort, To: nodes, Public: true},
 	}
+	if c.Services.Router != nil {
+		// Its pods' host ports are forwarded, not listened on, but a cloud's firewall must let them in.
+		for _, port := range []int{HTTP, HTTPS} {
+			rules = append(rules, Rule{Name: "the router", Protocol: TCP, First: port, Last: port, To: routerRoles(c), Public: true})
+		}
+	}
+	if len(c.Services.Persistent()) > 0 {
+		rules = append(rules, Rule{Name: "NFS", Protocol: TCP, First: NFS, Last: NFS, To: []spec.Role{spec.NFS}, From: nodes, Shared: true})
+	}
+	return rules
+}
+
+func routerRoles(c *spec.Cluster) []spec.Role {
+	for _, pool := range c.Pools {
+		if slices.Contains(pool.Roles, spec.Infra) && len(c.Services.Router.Selector) == 0 {
+			return []spec.Role{spec.Infra}
+		}
+	}
+	return NodeRoles()
 }
 
 // For returns the rules that a host with these roles listens on.

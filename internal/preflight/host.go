@@ -60,12 +60,13 @@ func (c *checker) checkHosts() {
 		h.as.Roles = c.Spec.Pools[m.Pool].Roles
 		if _, uid := h.Cluster(); uid != "" {
 			h.checkClock(memberSkew)
+			h.checkNewRoles()
 			continue
 		}
 		h.checkSystem()
 		h.checkRoom()
 		h.checkClock(newSkew)
-		h.checkEmpty()
+		h.checkEmpty(layout.KubernetesDir)
 		h.checkPorts()
 		h.checkRanges()
 		if err := c.NoTunnel[m.Name]; err != nil {
@@ -73,6 +74,22 @@ func (c *checker) checkHosts() {
 		}
 	}
 	c.checkVirtualAddress()
+}
+
+// checkNewRoles inspects a member for the kubelet or etcd that it is about to get.
+func (h *hostCheck) checkNewRoles() {
+	entry, known := h.Recorded[h.name]
+	if !known {
+		return
+	}
+	h.as.Roles = slices.DeleteFunc(slices.Clone(h.as.Roles), func(r spec.Role) bool { return slices.Contains(entry.Roles, r) })
+	h.checkRoom()
+	isNodeRole := func(r spec.Role) bool { return slices.Contains(ports.NodeRoles(), r) }
+	if slices.ContainsFunc(entry.Roles, isNodeRole) {
+		h.as.Roles = slices.DeleteFunc(h.as.Roles, isNodeRole)
+	}
+	h.checkEmpty()
+	h.checkRanges()
 }
 
 func (h *hostCheck) checkSystem() {
@@ -115,11 +132,11 @@ func (h *hostCheck) checkClock(limit time.Duration) {
 }
 
 // checkEmpty refuses what another installer left: Slipway takes nothing over, and `down` would delete it.
-func (h *hostCheck) checkEmpty() {
+func (h *hostCheck) checkEmpty(nodeFolders ...string) {
 	var units, folders []string
 	if h.as.IsNode() {
 		units = []string{"kubelet", "k3s", "k0scontroller", "k0sworker", "atomic-openshift-node", "origin-node", "containerd", "docker"}
-		folders = []string{layout.KubeletDir, layout.KubernetesDir, layout.ContainerdDir}
+		folders = append(nodeFolders, layout.KubeletDir, layout.ContainerdDir)
 	}
 	if h.as.Is(spec.Etcd) {
 		units, folders = append(units, "etcd"), append(folders, layout.EtcdData)
@@ -135,7 +152,7 @@ func (h *hostCheck) checkEmpty() {
 func (h *hostCheck) checkPorts() {
 	for _, rule := range ports.For(&h.Spec.Cluster, h.as.Roles) {
 		i := slices.IndexFunc(h.Listeners, func(l facts.Listener) bool { return l.Protocol == string(rule.Protocol) && l.Port == rule.First })
-		if i >= 0 && rule.First == rule.Last {
+		if i >= 0 && rule.First == rule.Last && !rule.Shared {
 			h.fail("port %d/%s, for %s, is in use by %s: stop that, or move it", rule.First, rule.Protocol, rule.Name, cmp.Or(h.Listeners[i].Process, "something else"))
 		}
 	}

@@ -2,10 +2,13 @@ package preflight
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"slipway/internal/layout"
 	"slipway/internal/record"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
 )
 
 // checkMembership refuses a host that is not empty and not this cluster's.
@@ -44,6 +47,7 @@ func (c *checker) checkFixed() {
 		{"kubernetes.nodePrefix", was.NodePrefix, now.NodePrefix},
 		{"kubernetes.serviceCIDR", was.ServiceCIDR, now.ServiceCIDR},
 		{"kubernetes.dnsDomain", was.DNSDomain, now.DNSDomain},
+		{"whether kubernetes.podNetwork is none", was.OwnCNI, now.OwnCNI},
 		{"api.port", c.Record.APIPort, c.Spec.API.Port},
 	} {
 		if key.was != key.now {
@@ -59,4 +63,16 @@ func (c *checker) checkFixed() {
 func minor(version string) (n int) {
 	_, _ = fmt.Sscanf(strings.TrimPrefix(version, "v"), "1.%d", &n) // the spec has checked its form
 	return n
+}
+
+// checkLast refuses to remove the only host that has the cluster's data or keys.
+func (c *checker) checkLast() {
+	for _, role := range []spec.Role{spec.Etcd, spec.ControlPlane} {
+		stays := slices.ContainsFunc(c.Machines, func(m topology.Machine) bool { return !m.Leaving && slices.Contains(c.Spec.Pools[m.Pool].Roles, role) })
+		for _, h := range c.Topology.Leaving {
+			if h.Is(role) && !stays {
+				c.fail("%s: removing it would lose the quorum, since no other host has the role %s: grow to three first", h.Name, role)
+			}
+		}
+	}
 }

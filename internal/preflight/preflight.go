@@ -57,6 +57,7 @@ func Check(in Input) error {
 		c.problems = append(c.problems, strings.Split(in.Misplaced.Error(), "\n")...)
 	}
 	c.checkMembership(fatal)
+	c.checkLast()
 	c.checkHosts()
 	c.checkFixed()
 	if len(c.problems) == 0 {

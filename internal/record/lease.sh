@@ -1,7 +1,7 @@
 # Takes, renews or drops this host's share of the lock. Times are the host's uptime, which no one can set.
 set -e
-mkdir -p "${lease%/*}"
-exec 9>"$lease.flock"
+# The flock is on a folder that is always there, so that a run which changes nothing leaves nothing.
+exec 9<"${lease%/*/*}"
 flock 9
 read -r now _ </proc/uptime
 now=${now%.*}
@@ -9,7 +9,7 @@ their_id='' their_origin='' ends=0 holder=''
 [ ! -s "$lease" ] || read -r their_id their_origin ends holder <"$lease"
 
 if [ "$verb" = release ]; then
-	[ "$their_id" != "$id" ] || rm -f "$lease"
+	[ "$their_id" != "$id" ] || { rm -f "$lease"; rmdir "${lease%/*}" 2>/dev/null || true; }
 	exit
 fi
 if [ "$their_id" != "$id" ] && [ "$ends" -gt "$now" ]; then
@@ -18,5 +18,6 @@ if [ "$their_id" != "$id" ] && [ "$ends" -gt "$now" ]; then
 		exit
 	fi
 fi
+mkdir -p "${lease%/*}"
 printf '%s %s %s %s\n' "$id" "$origin" "$((now + ttl + 1))" "$me" >"$lease.new"
 mv "$lease.new" "$lease"

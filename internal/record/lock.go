@@ -89,7 +89,11 @@ func (l *Lock) Take(ctx context.Context, hosts map[string]Runner) error {
 	first := min(1, len(names))
 	for _, batch := range [][]string{names[:first], names[first:]} {
 		for _, err := range each(batch, func(name string) error { return l.ask(ctx, name, "take") }) {
-			if _, gone := errors.AsType[*remote.UnreachableError](err); !gone {
+			// A host that lets no one in is left to preflight, which reports it beside all other problems.
+			_, gone := errors.AsType[*remote.UnreachableError](err)
+			_, noRoot := errors.AsType[*remote.SudoError](err)
+			_, stranger := errors.AsType[*remote.HostKeyError](err)
+			if !gone && !noRoot && !stranger {
 				return err
 			}
 		}

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"slipway/internal/artifact"
 	"slipway/internal/spec"
 )
 
@@ -39,6 +38,8 @@ type Record struct {
 	Software []Software      `json:"software"`
 	// Objects are the Kubernetes objects that Slipway applied, and so may prune.
 	Objects []Object `json:"objects"`
+	// Charts are the Helm releases that Slipway installed.
+	Charts []Chart `json:"charts,omitempty"`
 	// Spec is the merged YAML of the last run that changed something. Its secrets are references.
 	Spec string `json:"spec,omitempty"`
 }
@@ -49,16 +50,19 @@ type Network struct {
 	NodePrefix  int          `json:"nodePrefix"`
 	ServiceCIDR netip.Prefix `json:"serviceCIDR"`
 	DNSDomain   string       `json:"dnsDomain"`
+	// OwnCNI is set when the user brings the pod network.
+	OwnCNI bool `json:"ownCNI,omitempty"`
 }
 
 // A Host is what is needed of a host while it does not answer, or after it has left the spec.
 type Host struct {
-	Pool     string       `json:"pool"`
-	Roles    []spec.Role  `json:"roles"`
-	NodeName string       `json:"nodeName"`
-	Internal netip.Addr   `json:"internal"`
-	Public   string       `json:"public"`
-	PodCIDR  netip.Prefix `json:"podCIDR,omitzero"`
+	Pool        string       `json:"pool"`
+	Roles       []spec.Role  `json:"roles"`
+	NodeName    string       `json:"nodeName"`
+	Internal    netip.Addr   `json:"internal"`
+	Public      string       `json:"public"`
+	PodCIDR     netip.Prefix `json:"podCIDR,omitzero"`
+	Preemptible bool         `json:"preemptible,omitempty"`
 	// Retired marks a host on its way out, which no longer keeps the record or counts for the lock.
 	Retired bool `json:"retired,omitempty"`
 	// Login is how the last writer reached a host that no provider made.
@@ -91,6 +95,8 @@ type Keys struct {
 	EtcdCA         KeyPair `json:"etcdCA"`
 	FrontProxyCA   KeyPair `json:"frontProxyCA"`
 	ServiceAccount string  `json:"serviceAccount"`
+	// Seed is what the services' passwords are derived from.
+	Seed []byte `json:"seed"`
 	// Encryption are the keys for Secrets at rest. The first one writes.
 	Encryption []EncryptionKey `json:"encryption"`
 }
@@ -106,50 +112,6 @@ type EncryptionKey struct {
 	Name   string `json:"name"`
 	Secret []byte `json:"secret"`
 }
-
-// An Object identifies a Kubernetes object.
-type Object struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace,omitempty"`
-	Name       string `json:"name"`
-}
-
-func (o Object) String() string {
-	if o.Namespace == "" {
-		return o.Kind + " " + o.Name
-	}
-	return o.Kind + " " + o.Namespace + "/" + o.Name
-}
-
-// Software is one installed artifact. With it, a plan needs no cache.
-type Software struct {
-	Component string         `json:"component"`
-	Version   string         `json:"version"`
-	Arch      string         `json:"arch"`
-	ID        string         `json:"id"`
-	Image     string         `json:"image,omitempty"`
-	Files     []SoftwareFile `json:"files"`
-}
-
-// A SoftwareFile is one file of an artifact.
-type SoftwareFile struct {
-	Name   string `json:"name"`
-	SHA256 string `json:"sha256"`
-	Size   int64  `json:"size"`
-}
-
-// SoftwareOf describes an artifact from the cache.
-func SoftwareOf(a artifact.Artifact) Software {
-	s := Software{Component: a.Component, Version: a.Version, Arch: a.Arch, ID: a.ID, Image: a.Image}
-	for _, f := range a.Files {
-		s.Files = append(s.Files, SoftwareFile{Name: f.Name, SHA256: f.SHA256, Size: f.Size})
-	}
-	return s
-}
-
-// Ref is the artifact's name in the cache.
-func (s Software) Ref() artifact.Ref { return artifact.Ref{Component: s.Component, Arch: s.Arch} }
 
 // Parse reads a stored record.
 func Parse(data []byte) (*Record, error) {
@@ -206,6 +168,7 @@ func (r *Record) Clone() *Record {
 	c.Etcd.Members = maps.Clone(r.Etcd.Members)
 	c.Software = slices.Clone(r.Software)
 	c.Objects = slices.Clone(r.Objects)
+	c.Charts = slices.Clone(r.Charts)
 	return &c
 }
 
@@ -254,5 +217,5 @@ func (r *Record) Stamp(host string) []byte {
 
 // NetworkOf returns the fixed part of a spec.
 func NetworkOf(k spec.Kubernetes) Network {
-	return Network{PodCIDR: k.PodCIDR, NodePrefix: k.NodePrefix, ServiceCIDR: k.ServiceCIDR, DNSDomain: k.DNSDomain}
+	return Network{PodCIDR: k.PodCIDR, NodePrefix: k.NodePrefix, ServiceCIDR: k.ServiceCIDR, DNSDomain: k.DNSDomain, OwnCNI: k.PodNetwork == spec.NoNetwork}
 }

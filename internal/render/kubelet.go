@@ -28,6 +28,7 @@ func kubelet(h *host) {
 	u := h.unit("kubelet", desired.NodeAgents, "Kubernetes node agent")
 	u.After = []string{"containerd", "kube-api-proxy"}
 	u.Health = local("http", ports.KubeletHealth, "/healthz")
+	u.ReadiesNode = h.c.Spec.Kubernetes.PodNetwork != spec.NoNetwork
 
 	user := "system:node:" + h.Node
 	cert, key := u.certificate(layout.KubeletDir+"/pki/kubelet", h.c.ca.Cluster, pki.Request{User: user, Names: []string{h.Node, h.Internal.String()}})
@@ -56,6 +57,9 @@ func (c *cluster) node(h *topology.Host) *desired.Node {
 		Labels: map[string]string{"slipway/pool": h.Pool}, Cordoned: cordoned(h)}
 	for _, role := range h.Roles {
 		n.Labels[roleLabel+string(role)] = ""
+	}
+	if h.Preemptible {
+		n.Labels["slipway/preemptible"] = "true"
 	}
 	maps.Copy(n.Labels, h.Labels)
 	taints := h.Taints

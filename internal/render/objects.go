@@ -1,7 +1,9 @@
 package render
 
 import (
+	"bufio"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -17,14 +19,15 @@ import (
 	"slipway/internal/desired"
 	"slipway/internal/pki"
 	"slipway/internal/release"
+	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
 
-func (c *cluster) objects(state *desired.State) error {
-	return errors.Join(
-		c.addTemplate(state, desired.Access, "access.yaml", pki.AdminGroup),
-		c.coreDNS(state),
-	)
+func (c *cluster) access(state *desired.State) error {
+	return c.addTemplate(state, desired.Access, "access.yaml", struct {
+		Admins  string
+		Network spec.PodNetwork
+	}{pki.AdminGroup, c.Spec.Kubernetes.PodNetwork})
 }
 
 func (c *cluster) coreDNS(state *desired.State) error {
@@ -32,6 +35,7 @@ func (c *cluster) coreDNS(state *desired.State) error {
 	if !forwards {
 		state.Notes = append(state.Notes, "no node has a name server that pods can reach, so CoreDNS answers only the cluster's own names")
 	}
+	state.Services = append(state.Services, desired.Service{Name: desired.DNS})
 	return c.addTemplate(state, desired.DNS, "coredns.yaml", struct {
 		Image, Domain      string
 		Address            netip.Addr
@@ -65,29 +69,77 @@ func (c *cluster) addTemplate(state *desired.State, group, name string, data any
 
 func parseObjects(group, text string) ([]desired.Object, error) {
 	var objects []desired.Object
-	documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(text))
-	for {
-		var u *unstructured.Unstructured
-		if err := documents.Decode(&u); err == io.EOF {
+	documents := yaml.NewYAMLReader(bufio.NewReader(strings.NewReader(strings.TrimPrefix(text, "\ufeff"))))
+	for n := 1; ; n++ {
+		document, err := documents.Read()
+		if err == io.EOF {
 			return objects, nil
-		} else if err != nil {
-			return nil, err
 		}
-		if u == nil {
-			continue
+		var items []unstructured.Unstructured
+		if err == nil {
+			items, err = parseDocument(document)
 		}
-		data, err := u.MarshalJSON()
+		for i := 0; i < len(items) && err == nil; i++ {
+			err = seal(&items[i])
+			objects = append(objects, desired.Object{Unstructured: &items[i], Group: group})
+		}
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("document %d: %w", n, err)
 		}
-		// A hash of a Secret would let anyone who sees it test guesses; its keys say enough.
-		if secrets, _, _ := unstructured.NestedMap(u.Object, "data"); u.GetKind() == "Secret" {
-			data = fmt.Append(nil, slices.Sorted(maps.Keys(secrets)), u.GetLabels(), u.GetAnnotations())
-		}
-		sum := sha256.Sum256(data)
-		if err := unstructured.SetNestedField(u.Object, hex.EncodeToString(sum[:8]), "metadata", "annotations", desired.HashAnnotation); err != nil {
-			return nil, err
-		}
-		objects = append(objects, desired.Object{Unstructured: u, Group: group})
 	}
+}
+
+// parseDocument returns one object, a List's items, or none for a document of comments.
+func parseDocument(document []byte) ([]unstructured.Unstructured, error) {
+	var u unstructured.Unstructured
+	if err := yaml.UnmarshalStrict(document, &u.Object); err != nil || u.Object == nil {
+		return nil, err
+	}
+	if !u.IsList() {
+		return []unstructured.Unstructured{u}, nil
+	}
+	list, err := u.ToList()
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+// seal puts an object in the form that the API gives back, and notes its hash.
+func seal(u *unstructured.Unstructured) error {
+	if u.GetAPIVersion() == "" || u.GetKind() == "" || u.GetName() == "" {
+		return errors.New("a Kubernetes object needs apiVersion, kind and metadata.name")
+	}
+	// An object that was exported from a cluster brings these along.
+	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
+		unstructured.RemoveNestedField(u.Object, "metadata", field)
+	}
+	data, err := u.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	if u.GetKind() == "Secret" {
+		values, _, _ := unstructured.NestedMap(u.Object, "data")
+		plain, _, err := unstructured.NestedNullCoercingStringMap(u.Object, "stringData")
+		if err != nil {
+			return fmt.Errorf("the stringData of Secret %s must be text: quote its values", u.GetName())
+		}
+		values = maps.Collect(maps.All(values))
+		for key, value := range plain {
+			values[key] = base64.StdEncoding.EncodeToString([]byte(value))
+		}
+		u.Object["data"] = values
+		delete(u.Object, "stringData")
+		// A hash of the values would let anyone who sees it test guesses; they are compared directly.
+		data = fmt.Append(nil, slices.Sorted(maps.Keys(values)), u.GetLabels(), u.GetAnnotations())
+	}
+	annotations, _, err := unstructured.NestedNullCoercingStringMap(u.Object, "metadata", "annotations")
+	if err != nil {
+		return fmt.Errorf("the annotations of %s %s must be text: quote their values", u.GetKind(), u.GetName())
+	}
+	sum := sha256.Sum256(data)
+	annotations = maps.Collect(maps.All(annotations))
+	annotations[desired.HashAnnotation] = hex.EncodeToString(sum[:8])
+	u.SetAnnotations(annotations)
+	return nil
 }

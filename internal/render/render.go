@@ -14,6 +14,7 @@ import (
 
 	"slipway/internal/artifact"
 	"slipway/internal/desired"
+	"slipway/internal/facts"
 	"slipway/internal/pki"
 	"slipway/internal/record"
 	"slipway/internal/release"
@@ -27,6 +28,11 @@ type Input struct {
 	Keys     record.Keys
 	Software map[artifact.Ref]record.Software
 	Secrets  spec.Secrets
+	// Live has the Secrets whose certificates and hashes are kept while they are good.
+	Live      facts.Cluster
+	Manifests []Manifest
+	// ChartFiles has a digest of each chart's files on the operator's machine.
+	ChartFiles map[string][]byte
 	// HookFiles are by the hook's name.
 	HookFiles map[string]HookFile
 	Now       time.Time
@@ -44,8 +50,10 @@ func components() []component {
 		{everywhere, nil, firewall},
 		{everywhere, nil, distribution},
 		{onNodes, nil, kernel},
+		{onNodes, nil, trustRegistry},
 		{onNodes, nil, registries},
-		{onNodes, []string{release.Containerd, release.Runc, release.CNI, release.Pause, release.CoreDNS}, containerd},
+		{everywhere, nil, volumeFolders},
+		{onNodes, []string{release.Containerd, release.Runc, release.CNI, release.Pause, release.CoreDNS, release.Busybox}, containerd},
 		{onRole(spec.Etcd), []string{release.Etcd}, etcd},
 		{onRole(spec.ControlPlane), []string{release.KubeAPIServer}, apiServer},
 		{onRole(spec.ControlPlane), []string{release.KubeControllerManager}, controllerManager},
@@ -54,10 +62,16 @@ func components() []component {
 		{onNodes, nil, apiProxy},
 		{onNodes, []string{release.Kubelet}, kubelet},
 		{onNodes, []string{release.KubeProxy}, kubeProxy},
-		{onNodes, []string{release.Flannel}, flannel},
-		{onNodes, []string{release.KubeRouter}, kubeRouter},
+		{onPodNetwork, []string{release.Flannel}, flannel},
+		{onPodNetwork, []string{release.KubeRouter}, kubeRouter},
+		{onMultitenant, []string{release.Kubectl}, tenants},
 		{onRole(spec.LB), nil, loadBalancer},
 		{everywhere, nil, virtualAddress},
+		// The hosted services put only their images on a host.
+		{onRouterNodes, []string{release.Traefik}, nil},
+		{onRegistryNodes, []string{release.Registry}, nil},
+		{onMetricsNodes, []string{release.MetricsServer}, nil},
+		{onLocalDiskNodes, []string{release.LocalPath}, nil},
 	}
 }
 
@@ -106,7 +120,8 @@ type cluster struct {
 	templates templates
 	nodes     []*topology.Host
 	// workloadNodes counts the nodes that ordinary pods may run on.
-	workloadNodes int
+	workloadNodes  int
+	hostedRegistry *hostedRegistry
 }
 
 // Render returns what every host that answers should have, and the cluster's objects.
@@ -125,6 +140,7 @@ func Render(in Input) (*desired.State, error) {
 			c.workloadNodes++
 		}
 	}
+	c.hostedRegistry = c.planRegistry()
 
 	hosts := make([]*host, len(in.Hosts))
 	var group errgroup.Group
@@ -163,7 +179,7 @@ func (h *host) render() error {
 		h.out.Software = append(h.out.Software, h.software(name))
 	}
 	for _, part := range components() {
-		if part.on(cfg, &h.HostConfig) {
+		if part.render != nil && part.on(cfg, &h.HostConfig) {
 			part.render(h)
 		}
 	}

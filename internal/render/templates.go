@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 	"text/template"
+
+	"slipway/internal/remote"
 )
 
 //go:embed files objects
@@ -13,7 +15,7 @@ var templateFiles embed.FS
 type templates struct{ *template.Template }
 
 func loadTemplates() (templates, error) {
-	t, err := template.New("").Funcs(template.FuncMap{"json": toJSON, "join": strings.Join}).ParseFS(templateFiles, "files/*", "objects/*")
+	t, err := template.New("").Funcs(template.FuncMap{"json": toJSON, "join": strings.Join, "quote": remote.Quote}).ParseFS(templateFiles, "files/*", "objects/*")
 	return templates{t}, err
 }
 

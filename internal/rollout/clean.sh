@@ -136,7 +136,8 @@ refuse_mounts "$@" "$run_dir" "$state_dir"
 ! grep -qxF /etc/slipway/selinux.sh "$manifest" || [ ! -e /etc/slipway/selinux.sh ] || sh /etc/slipway/selinux.sh restore
 if ours kubelet; then
 	forget_network
-	rmdir /var/lib/cni/results /var/lib/cni /usr/libexec/kubernetes/kubelet-plugins/volume/exec \
+	rm -f /run/nri/nri.sock
+	rmdir /run/nri /var/lib/cni/results /var/lib/cni /usr/libexec/kubernetes/kubelet-plugins/volume/exec \
 		/usr/libexec/kubernetes/kubelet-plugins/volume /usr/libexec/kubernetes/kubelet-plugins /usr/libexec/kubernetes 2>/dev/null || true
 fi
 empty "$@"

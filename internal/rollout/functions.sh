@@ -49,7 +49,10 @@ disown() {
 
 # retire stops one of our units for good.
 retire() {
-	systemctl stop "$1" 2>/dev/null || ! systemctl is-active --quiet "$1"
+	if ! systemctl stop "$1" 2>/dev/null && systemctl is-active --quiet "$1"; then
+		echo "$1 does not stop: see journalctl -u $1" >&2
+		exit 1
+	fi
 	systemctl reset-failed "$1" 2>/dev/null || true
 	rm -f "$unit_dir/multi-user.target.wants/$1.service" "$applied/$1" "$pending/$1"
 }

@@ -55,7 +55,7 @@ func (r *Rollout) awaitUnits(ctx context.Context, h *topology.Host, units []plan
 		crashed := crashWatch(host, u)
 		err := wait.For(ctx, gateLimit, func(ctx context.Context) error {
 			err := Probe(ctx, host, u.Health)
-			if err == nil && u.Name == "kubelet" {
+			if err == nil && u.ReadiesNode {
 				err = r.nodeReady(ctx, h)
 			}
 			if err == nil {
@@ -100,6 +100,11 @@ func crashWatch(host *remote.Host, u plan.UnitStep) func(context.Context) error 
 
 // Probe fetches a health URL on a host's loopback.
 func Probe(ctx context.Context, host *remote.Host, url string) error {
+	return Expect(ctx, host, url, "", http.StatusOK)
+}
+
+// Expect fetches a URL from a host, for a site's name if one is given, and demands a status.
+func Expect(ctx context.Context, host *remote.Host, url, site string, status int) error {
 	client := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{
 		DialContext: host.Dial, DisableKeepAlives: true,
 		// SSH has proved the host, and nothing secret is sent.
@@ -109,12 +114,13 @@ func Probe(ctx context.Context, host *remote.Host, url string) error {
 	if err != nil {
 		return err
 	}
+	request.Host = site
 	response, err := client.Do(request)
 	if err != nil {
 		return errors.Unwrap(err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode == http.StatusOK {
+	if response.StatusCode == status {
 		return nil
 	}
 	// Kubernetes and etcd list their checks, and mark the failed ones.

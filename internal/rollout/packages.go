@@ -27,9 +27,15 @@ func (r *Rollout) installPackages(ctx context.Context, h *topology.Host, a plan.
 		// A new cloud machine is often still running its own apt.
 		s.raw("export DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=l")
 		s.raw("apt-get -q -o DPkg::Lock::Timeout=300 update >&2 || true")
-		s.run("apt-get -q -y -o DPkg::Lock::Timeout=300 install --no-install-recommends >&2", names...)
+		if a.Upgrade {
+			s.raw("apt-get -q -y -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold upgrade >&2")
+		}
+		s.each("apt-get -q -y -o DPkg::Lock::Timeout=300 install --no-install-recommends >&2", names)
 	case spec.RHEL:
-		s.run("dnf -q -y install >&2", names...)
+		if a.Upgrade {
+			s.raw("dnf -q -y upgrade >&2")
+		}
+		s.each("dnf -q -y install >&2", names)
 	default:
 		return fmt.Errorf("%s is not a distribution whose packages Slipway can install: install %s yourself", h.Facts.OS.Name, strings.Join(names, ", "))
 	}

@@ -43,6 +43,8 @@ type Rollout struct {
 	Open func(plan.Program) (io.ReadCloser, error)
 	// RunHere runs a hook's command on the operator's machine, and returns its output.
 	RunHere func(context.Context, plan.RunHook, *record.Record) ([]byte, error)
+	// Helm runs helm against the cluster.
+	Helm func(ctx context.Context, r *record.Record, stdin []byte, args ...string) error
 	// Destroy removes one of the provider's machines.
 	Destroy      func(ctx context.Context, name string) error
 	DrainTimeout time.Duration
@@ -195,8 +197,12 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 		return r.awaitAPI(ctx, task)
 	case plan.AwaitNode:
 		return r.awaitNode(ctx, h, task)
-	case plan.AwaitWorkloads:
-		return r.awaitWorkloads(ctx, a, task)
+	case plan.AwaitService:
+		return r.awaitService(ctx, a, task)
+	case plan.InstallChart:
+		return r.installChart(ctx, a)
+	case plan.RemoveChart:
+		return r.removeChart(ctx, a)
 	case plan.AwaitDNS:
 		return r.awaitDNS(ctx, h, task)
 	case plan.Tidy:

@@ -16,13 +16,17 @@ type HostConfig struct {
 	Host  `yaml:",inline"`
 }
 
-// PoolOf finds a host's pool: from its entry under hosts, or else from a name POOL-N, with N from 1 to the pool's count.
+// PoolOf finds a host's pool: from its entry under hosts, or else from a name POOL-N, whatever the pool's count:
+// removing a machine leaves a gap in the numbers.
 func (c *Config) PoolOf(host string) (string, bool) {
 	if pool := c.Hosts[host].Pool; pool != "" {
 		return pool, true
 	}
 	return c.countedPool(host)
 }
+
+// IsOwn reports whether an entry under hosts is a machine that no provider makes.
+func (c *Config) IsOwn(host string) bool { return !c.counted() || c.Hosts[host].Address != "" }
 
 func (c *Config) countedPool(host string) (string, bool) {
 	cut := strings.LastIndexByte(host, '-')
@@ -31,7 +35,7 @@ func (c *Config) countedPool(host string) (string, bool) {
 	}
 	pool, digits := host[:cut], host[cut+1:]
 	n, err := strconv.Atoi(digits)
-	if err != nil || strconv.Itoa(n) != digits || n < 1 || n > c.Pools[pool].Count {
+	if err != nil || strconv.Itoa(n) != digits || n < 1 || c.Pools[pool].Roles == nil || !c.counted() {
 		return "", false
 	}
 	return pool, true

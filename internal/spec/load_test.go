@@ -37,9 +37,9 @@ func same[T any](t *testing.T, got, want T) {
 
 // layers puts overlays 1.yaml, 2.yaml and so on over base.
 func layers(overlays ...string) []Input {
-	inputs := []Input{{"base.yaml", []byte(base)}}
+	inputs := []Input{{Name: "base.yaml", Data: []byte(base)}}
 	for i, text := range overlays {
-		inputs = append(inputs, Input{fmt.Sprintf("%d.yaml", i+1), []byte(text)})
+		inputs = append(inputs, Input{Name: fmt.Sprintf("%d.yaml", i+1), Data: []byte(text)})
 	}
 	return inputs
 }
@@ -67,7 +67,7 @@ func wantError(t *testing.T, err error, want string) {
 
 func TestDefaults(t *testing.T) {
 	c := load(t, layers("kubernetes: !replace {version: 1.30}\napi: {port: }"))
-	same(t, fmt.Sprint(c.Kubernetes, c.API.Port), "{1.30 10.244.0.0/16 24 10.96.0.0/16 cluster.local} 6443")
+	same(t, fmt.Sprint(c.Kubernetes, c.API.Port), "{1.30  10.244.0.0/16 24 10.96.0.0/16 cluster.local} 6443")
 	same(t, c.Provider.Local != nil && c.Source == "" && c.Settings.Kubelet.MaxPods == 0, true)
 	same(t, load(t, layers()).Kubernetes.Version, "1.34")
 }
@@ -86,7 +86,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"tab as a gap":  strings.Replace(base, "name: ", "name:\t", 1),
 		"merge key":     strings.NewReplacer("master: ", "master: &m ", "count: 2}", "count: 2, <<: *m}").Replace(base),
 	} {
-		t.Run(name, func(t *testing.T) { same(t, shown(t, load(t, []Input{{"f", []byte(text)}, {"empty", nil}})), want) })
+		t.Run(name, func(t *testing.T) {
+			same(t, shown(t, load(t, []Input{{Name: "f", Data: []byte(text)}, {Name: "empty", Data: nil}})), want)
+		})
 	}
 }
 
@@ -152,11 +154,12 @@ func TestProblems(t *testing.T) {
 		{"pools: {compute: {labels: {a: x y}}}", "not a Kubernetes label value"},
 		{"pools: {compute: {taints: [a=b]}}", "KEY[=VALUE]:EFFECT"},
 		{"pools: {compute: {taints: ['a:noschedule']}}", `did you mean "NoSchedule"?`},
-		{"hosts: {compute-3: {}}", "compute-1 to compute-2, master-1"},
+		{"hosts: {compute3: {}}", "compute-1 to compute-2, master-1"},
 		{"hosts: {compute-1: {pool: master}}", "a machine of pool compute"},
 		{"hosts: {compute-1: {pool: comput}}", `did you mean "compute"?`},
 		{"hosts: {compute-1: {nodeName: a}, compute-2: {nodeName: a}}", "this Node name too"},
-		{"hosts: {compute-1: {address: 10.0.0.256}}", "not a host name or an IP address"},
+		{"hosts: {mine: {pool: compute, address: 10.0.0.256}}", "not a host name or an IP address"},
+		{"hosts: {compute-1: {pool: compute, address: 10.0.0.1}}", "a name that pool compute gives"},
 		{"kubernetes: {podCIDR: 10.0.0.0/8}", "1.yaml:1:23: kubernetes.podCIDR: 10.0.0.0/8 overlaps kubernetes.serviceCIDR"},
 		{"provider: {local: {subnet: 10.244.1.0/24}}", "overlaps kubernetes.podCIDR"},
 		{"kubernetes: {podCIDR: 'fd00::/48'}", "not an IPv4 range"},
@@ -190,7 +193,7 @@ func TestPaths(t *testing.T) {
 	t.Setenv("HOME", "/home/op")
 	here, err := os.Getwd()
 	must(t, err)
-	c := load(t, append(layers("ssh: {keyFile: ~/key}"), Input{"/site/a.yaml", []byte("pools: {master: {ssh: {keyFile: keys/a}}}")}),
+	c := load(t, append(layers("ssh: {keyFile: ~/key}"), Input{Name: "/site/a.yaml", Data: []byte("pools: {master: {ssh: {keyFile: keys/a}}}")}),
 		"pools.compute.ssh.keyFile=b")
 	same(t, []Path{c.SSH.KeyFile, c.Pools["master"].SSH.KeyFile, c.Pools["compute"].SSH.KeyFile},
 		[]Path{"/home/op/key", "/site/keys/a", Path(filepath.Join(here, "b"))})
@@ -203,14 +206,14 @@ func TestReadFiles(t *testing.T) {
 	must(t, os.WriteFile("cluster.yaml", []byte(base), 0o600))
 	inputs, err := ReadFiles()
 	must(t, err)
-	same(t, inputs, []Input{{"cluster.yaml", []byte(base)}})
+	same(t, inputs, []Input{{Name: "cluster.yaml", Data: []byte(base)}})
 }
 
 func TestStarter(t *testing.T) {
 	for _, name := range []string{"demo", "null", "007"} {
 		data, err := Starter("local", name)
 		must(t, err)
-		c := load(t, []Input{{"cluster.yaml", data}})
+		c := load(t, []Input{{Name: "cluster.yaml", Data: data}})
 		same(t, []any{c.Name, c.Pools["master"].Count, c.Pools["compute"].Count}, []any{name, 1, 2})
 	}
 	_, err := Starter("locl", "demo")

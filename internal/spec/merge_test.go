@@ -121,7 +121,7 @@ func TestMergeProperties(t *testing.T) {
 		// What is shown loads to the same.
 		text, err := c.YAML()
 		must(t, err)
-		same(t, shown(t, load(t, []Input{{"shown", text}})), shown(t, c))
+		same(t, shown(t, load(t, []Input{{Name: "shown", Data: text}})), shown(t, c))
 
 		// !replace forgets all beneath it.
 		replaced := load(t, layers(overlays[0], overlays[1], fmt.Sprintf("vars: !replace %s", texts[2])))
@@ -146,7 +146,7 @@ func TestDamagedInputNeverPanics(t *testing.T) {
 		}
 		text, err := c.YAML()
 		must(t, err)
-		same(t, shown(t, load(t, []Input{{"shown", text}})), shown(t, c))
+		same(t, shown(t, load(t, []Input{{Name: "shown", Data: text}})), shown(t, c))
 	}
 }
 
@@ -173,7 +173,7 @@ func TestHostLevels(t *testing.T) {
 	c := load(t, layers(levelsYAML, "pools: {compute: {roles: [infra], vars: {cut: [later]}}}"))
 	text, err := c.YAML()
 	must(t, err)
-	for _, c := range []*Config{c, load(t, []Input{{"shown", text}})} {
+	for _, c := range []*Config{c, load(t, []Input{{Name: "shown", Data: text}})} {
 		host, err := c.Host("compute-1", "compute", RHEL)
 		must(t, err)
 		same(t, []any{host.Name, host.Pool, host.Roles, *host.Schedulable}, []any{"compute-1", "compute", []Role{Infra}, false})
@@ -186,7 +186,7 @@ func TestHostLevels(t *testing.T) {
 	other, err := c.Host("compute-9", "compute", "")
 	must(t, err)
 	same(t, []any{other.SSH.User, other.Settings.LogLevel}, []any{"admin", 0})
-	_, err = c.HostYAML("compute-9", "")
+	_, err = c.HostYAML("comput-1", "")
 	wantError(t, err, "compute-1 to compute-2")
 	_, err = c.Host("a", "comput", "")
 	wantError(t, err, `did you mean "compute"?`)
@@ -194,7 +194,7 @@ func TestHostLevels(t *testing.T) {
 
 func TestPoolOf(t *testing.T) {
 	c := load(t, layers("pools: {compute-1: {roles: [lb], count: 1}}"))
-	for host, want := range map[string]string{"compute-2": "compute", "compute-1-1": "compute-1", "compute-3": "", "compute-0": "", "compute-01": "", "compute": ""} {
+	for host, want := range map[string]string{"compute-2": "compute", "compute-1-1": "compute-1", "compute-3": "compute", "compute-0": "", "compute-01": "", "compute": ""} {
 		pool, ok := c.PoolOf(host)
 		same(t, []any{pool, ok}, []any{want, want != ""})
 	}

@@ -48,6 +48,12 @@ func textRule(name string) func(string) error {
 		return matching(`^[^-\pC\pZ][^\pC\pZ]*$`, "one word; it cannot hold spaces or start with a hyphen")
 	case "registry":
 		return matching(`^(\[[0-9a-fA-F:]+\]|[A-Za-z0-9][A-Za-z0-9.-]*)(:\d+)?$`, "a registry; write HOST or HOST:PORT, without a scheme, path or range")
+	case "hostPath":
+		return matching(`^(/[\w.+@-]+)+$`, "a folder on a host; write an absolute path of letters, digits and ._+@-")
+	case "quantity":
+		return matching(`^[1-9]\d*[KMGTP]i$|^[1-9]\d*[kMGTP]$`, "a size; write it as 500Mi, 10Gi or 2Ti")
+	case "claim":
+		return matching(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?/[a-z0-9]([a-z0-9.-]*[a-z0-9])?$`, "a claim; write NAMESPACE/NAME")
 	case "httpURL":
 		return webURL("http", "https")
 	case "httpsURL":

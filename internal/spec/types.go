@@ -45,6 +45,8 @@ type Cluster struct {
 	Hosts map[string]Host `yaml:"hosts,omitempty" keys:"address"`
 	// Settings and variables for the hosts of one OS family, beneath all other levels.
 	OSFamilies map[OSFamily]FamilyLayer `yaml:"osFamilies,omitempty"`
+	// What the cluster hosts besides DNS.
+	Services Services `yaml:"services,omitempty"`
 	// Scripts and commands to run around installing and removing hosts, in this order.
 	Hooks []Hook `yaml:"hooks,omitempty"`
 
@@ -96,6 +98,9 @@ func (Role) values() []string {
 type Kubernetes struct {
 	// A minor version such as `"1.34"`, or a patch such as `1.34.3`.
 	Version string `yaml:"version" required:"true" check:"version"`
+	// `flat`, the default, lets all pods reach each other. `multitenant` keeps namespaces apart.
+	// `none` leaves the network to a CNI plugin of your own; that choice cannot change later.
+	PodNetwork PodNetwork `yaml:"podNetwork,omitempty"`
 	// The range that pod addresses come from. It cannot change later.
 	PodCIDR netip.Prefix `yaml:"podCIDR" required:"true" check:"ipv4Range"`
 	// The prefix length of each node's share of `podCIDR`. It cannot change later.
@@ -104,6 +109,20 @@ type Kubernetes struct {
 	ServiceCIDR netip.Prefix `yaml:"serviceCIDR" required:"true" check:"ipv4Range"`
 	// The DNS suffix of Services. It cannot change later.
 	DNSDomain string `yaml:"dnsDomain" required:"true" check:"dnsName"`
+}
+
+// PodNetwork is how pods reach each other.
+type PodNetwork string
+
+// The pod networks. Unset is Flat.
+const (
+	Flat        PodNetwork = "flat"
+	Multitenant PodNetwork = "multitenant"
+	NoNetwork   PodNetwork = "none"
+)
+
+func (PodNetwork) values() []string {
+	return []string{string(Flat), string(Multitenant), string(NoNetwork)}
 }
 
 // Provider names who makes the machines.
@@ -171,7 +190,7 @@ type OIDC struct {
 type Pool struct {
 	// What the pool's hosts do.
 	Roles []Role `yaml:"roles" required:"true" merge:"replace"`
-	// How many machines the provider makes, named `POOL-1`, `POOL-2` and so on. Provider `ssh` takes `hosts` instead.
+	// How many machines the provider makes, named `POOL-1`, `POOL-2` and so on; `node remove` may leave gaps. Provider `ssh` takes `hosts` instead.
 	Count int `yaml:"count,omitempty" range:"0,10000"`
 
 	NodeOptions `yaml:",inline"`
@@ -183,6 +202,7 @@ type Host struct {
 	// The pool that the host belongs to.
 	Pool string `yaml:"pool,omitempty"`
 	// The address or name that SSH connects to. Unset, it is the host's name.
+	// With a provider that makes machines, it marks a machine of your own that joins them.
 	Address string `yaml:"address,omitempty" check:"address"`
 	// The address that other hosts use, if the host has several.
 	InternalAddress netip.Addr `yaml:"internalAddress,omitempty"`

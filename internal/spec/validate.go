@@ -28,6 +28,7 @@ func validate(c *Config, found *problems) {
 		v.checkPools()
 		v.checkHooks()
 		v.checkAPI()
+		v.checkServices()
 	}
 }
 
@@ -195,9 +196,11 @@ func (v validator) checkHosts() {
 		switch own, counted := v.countedPool(name); {
 		case host.Pool != "" && !poolExists:
 			v.fail(append(at, "pool"), "%v", oneOf(host.Pool, pools))
-		case !v.counted() && host.Pool == "":
+		case v.IsOwn(name) && host.Pool == "":
 			v.fail(append(at, "pool"), "this is required; name one of the pools")
-		case !v.counted() || v.tree.get("pools").damaged:
+		case v.counted() && v.IsOwn(name) && counted:
+			v.fail(at, "this is a name that pool %s gives its machines; choose another for a machine of your own, or remove address", own)
+		case v.IsOwn(name) || v.tree.get("pools").damaged:
 		case !counted:
 			v.fail(at, "provider %s makes no such machine; %s", v.ProviderName(), v.hostHint(name))
 		case host.Pool != "" && host.Pool != own:
@@ -215,8 +218,10 @@ func (v validator) checkHosts() {
 
 func (v validator) checkPools() {
 	sizes := map[string]int{}
-	for _, host := range v.Hosts {
-		sizes[host.Pool]++
+	for name, host := range v.Hosts {
+		if v.IsOwn(name) {
+			sizes[host.Pool]++
+		}
 	}
 	total, withRole, sound := 0, map[Role]int{}, v.counted() || !v.hostsInDoubt()
 	for _, name := range slices.Sorted(maps.Keys(v.Pools)) {
@@ -232,7 +237,7 @@ func (v validator) checkPools() {
 			v.fail(at, "a machine's full name, %s, would be over 63 characters; shorten the pool's name", quote(longest))
 			fallthrough
 		default:
-			sizes[name] = pool.Count
+			sizes[name] += pool.Count
 		}
 		total += sizes[name]
 		sound = sound && len(pool.Roles) > 0 && pool.Count >= 0 && pool.Count <= maxHosts

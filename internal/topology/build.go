@@ -75,7 +75,8 @@ func Build(in Input) (*Cluster, error) {
 
 func leaving(m Machine, was record.Host) *Host {
 	h := &Host{Node: was.NodeName, Internal: was.Internal, Public: was.Public, PodCIDR: was.PodCIDR, Login: m.Own, Facts: m.Facts}
-	h.Name, h.Pool, h.Roles = m.Name, m.Pool, was.Roles
+	h.Name, h.Pool, h.Roles, h.Preemptible = m.Name, m.Pool, was.Roles, was.Preemptible
+	h.Vanished = m.State == ""
 	return h
 }
 

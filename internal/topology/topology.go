@@ -39,6 +39,8 @@ type Host struct {
 	PodCIDR netip.Prefix
 	// Login is set for a machine that no provider made, and which is cleaned, not destroyed.
 	Login *record.Login
+	// Vanished is set on a leaving host whose machine its provider no longer has.
+	Vanished bool
 	// Facts is nil while the host does not answer.
 	Facts *facts.Host
 }
@@ -62,7 +64,7 @@ func (h *Host) PeerURL() string { return h.URL(ports.EtcdPeer) }
 // Entry is what the record keeps of the host.
 func (h *Host) Entry() record.Host {
 	return record.Host{Pool: h.Pool, Roles: slices.Sorted(slices.Values(h.Roles)), NodeName: h.Node,
-		Internal: h.Internal, Public: h.Public, PodCIDR: h.PodCIDR, Login: h.Login}
+		Internal: h.Internal, Public: h.Public, PodCIDR: h.PodCIDR, Login: h.Login, Preemptible: h.Preemptible}
 }
 
 // With returns the hosts that have a role. The caller must not change the list.
@@ -89,6 +91,11 @@ func (c *Cluster) APIServiceIP() netip.Addr { return offset(c.Spec.Kubernetes.Se
 
 // DNSServiceIP is the tenth address, as is usual.
 func (c *Cluster) DNSServiceIP() netip.Addr { return offset(c.Spec.Kubernetes.ServiceCIDR.Addr(), 10) }
+
+// RegistryServiceIP is fixed, so that containerd finds the registry without the cluster's DNS.
+func (c *Cluster) RegistryServiceIP() netip.Addr {
+	return offset(c.Spec.Kubernetes.ServiceCIDR.Addr(), 11)
+}
 
 // Names returns the hosts' names.
 func Names(hosts []*Host) []string {

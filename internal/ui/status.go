@@ -35,6 +35,12 @@ func Status(w io.Writer, s *cluster.Status) error {
 	}
 	parts := []string{fmt.Sprintf("Cluster %s: Kubernetes %s at %s\n", s.Name, s.Kubernetes, s.Endpoint),
 		Table(hosts), Table(members), Table(services), Table(versions)}
+	if s.Registry != "" {
+		parts = append(parts, "The registry is at "+s.Registry+".\n")
+	}
+	for _, proof := range s.Proved {
+		parts = append(parts, "Tried: "+proof+".\n")
+	}
 	if c := s.Certificate; c != nil {
 		parts = append(parts, fmt.Sprintf("The first certificate to expire is %s on %s, on %s.\n", c.Path, c.Host, c.Expires.Format(time.DateOnly)))
 	}
@@ -45,8 +51,12 @@ func Status(w io.Writer, s *cluster.Status) error {
 
 // Result prints how an `up` ended, and how to use the cluster.
 func Result(w io.Writer, r *cluster.Result) error {
-	_, err := fmt.Fprintf(w, "\nCluster %s %s: Kubernetes %s, %s Ready (%.1fs).\n\n  export KUBECONFIG=%s\n  %s get nodes\n",
-		r.Name, either(r.Changed, "is up", "needed no change"), r.Kubernetes, plural(r.Nodes, "node"), r.Took.Seconds(),
+	_, err := fmt.Fprintf(w, "\nCluster %s %s: Kubernetes %s, %s %s (%.1fs).\n\n  export KUBECONFIG=%s\n  %s get nodes\n",
+		r.Name, either(r.Changed, "is up", "needed no change"), r.Kubernetes, plural(r.Nodes, "node"),
+		either(r.Waiting, "waiting for a pod network", "Ready"), r.Took.Seconds(),
 		remote.Quote(r.Kubeconfig), remote.Quote(cmp.Or(r.Kubectl, "kubectl")))
+	if err == nil && r.Registry != "" {
+		_, err = fmt.Fprintf(w, "\nPush images to %s. The login and CA are in Secret slipway-registry/registry-login.\n", r.Registry)
+	}
 	return err
 }

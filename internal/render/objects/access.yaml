@@ -1,11 +1,7 @@
-{{define "binding" -}}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-{{- end -}}
 {{template "binding"}}
-metadata: {name: {{json .}}}
+metadata: {name: {{json .Admins}}}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
-subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{json .}}}]
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{json .Admins}}}]
 ---
 # Logs, exec and port-forward go from the API server to a kubelet.
 {{template "binding"}}
@@ -23,6 +19,7 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:node
 metadata: {name: "slipway:kube-proxy"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:node-proxier"}
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "slipway:kube-proxy"}]
+{{- if ne .Network "none"}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -48,3 +45,17 @@ rules:
 metadata: {name: "slipway:kube-router"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "slipway:kube-router"}
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "slipway:kube-router"}]
+{{- end}}
+{{- if eq .Network "multitenant"}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: "slipway:tenants"}
+rules:
+  - {apiGroups: [""], resources: [namespaces, pods], verbs: [list, watch]}
+---
+{{template "binding"}}
+metadata: {name: "slipway:tenants"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "slipway:tenants"}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "slipway:slipway-tenants"}]
+{{- end}}

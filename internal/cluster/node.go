@@ -1,0 +1,59 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"strings"
+)
+
+// An Errand narrows a run to one host's coming or going. The run is still the one plan.
+type Errand struct {
+	// Remove names a host to take out, although the spec still has it.
+	Remove string
+	// Join names a host of the spec that must answer, and whose packages are upgraded first with Upgrade.
+	Join    string
+	Upgrade bool
+	// Approved is called once all checks have passed, before the first change.
+	Approved func() error
+	// Removed is called once the host is out.
+	Removed func() error
+}
+
+// FindHost returns a host by its name in the spec, or its Node's.
+func (c *Cluster) FindHost(ctx context.Context, name string) (*Machine, error) {
+	f, err := c.listMachines(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range f.machines {
+		if strings.EqualFold(m.Name, name) {
+			return m, nil
+		}
+	}
+	r, err := c.anyRecord(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for host, entry := range r.Hosts {
+		if host != name && entry.NodeName != strings.ToLower(name) {
+			continue
+		}
+		if m := f.find(host); m != nil {
+			return m, nil
+		}
+		// Its machine has vanished, or the spec has dropped it already.
+		gone := &Machine{Roles: entry.Roles}
+		gone.Name, gone.Pool, gone.Own = host, entry.Pool, entry.Login
+		return gone, nil
+	}
+	return nil, fmt.Errorf("cluster %s has no host or Node %s; `slipway status` names them", c.spec.Name, name)
+}
+
+// once calls one of an errand's functions, if it is set and has not been called.
+func once(call *func() error) error {
+	f := *call
+	if *call = nil; f == nil {
+		return nil
+	}
+	return f()
+}

@@ -1,0 +1,45 @@
+package desired
+
+import (
+	"slipway/internal/record"
+	"slipway/internal/spec"
+)
+
+// The groups of objects that the planner knows by name.
+const (
+	// Access is what node agents need before they start.
+	Access = "access rules"
+	DNS    = "CoreDNS"
+	// Charts stands for all Helm releases, in a Service's Needs.
+	Charts = "charts"
+)
+
+// RouterNamespace holds nothing but the router, and is the one namespace that is ever pruned.
+const RouterNamespace = "slipway-router"
+
+// A Service is a group of objects, and how to tell that it works.
+type Service struct {
+	Name string
+	// Needs are the services that must work first.
+	Needs []string
+	// BeforeCharts is set when charts may use its objects, such as a Secret.
+	BeforeCharts bool
+	// It works once any one of Probes holds, and all APIPaths answer.
+	Probes   []Probe
+	APIPaths []string
+}
+
+// A Probe is a URL that gives a status when a host fetches it.
+type Probe struct {
+	From, URL string
+	Status    int
+}
+
+// A Chart is a Helm release to keep installed.
+type Chart struct {
+	spec.Chart
+	Release record.Release
+	// Values are the spec's own, as JSON.
+	Values []byte
+	Hash   string
+}

@@ -1,0 +1,160 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"slipway/internal/desired"
+	"slipway/internal/facts"
+	"slipway/internal/record"
+	"slipway/internal/spec"
+)
+
+// dnsProbes bounds how many nodes ask the DNS Service at the end of a run.
+const dnsProbes = 5
+
+// AwaitService waits until a service's objects work and its probes hold.
+type AwaitService struct {
+	desired.Service
+	Objects []record.Object
+}
+
+// InstallChart installs or upgrades a Helm release.
+type InstallChart struct{ desired.Chart }
+
+// RemoveChart uninstalls a Helm release, and keeps the data of its volumes.
+type RemoveChart struct{ Release record.Release }
+
+func (a AwaitService) String() string { return "wait for " + a.Name }
+func (a InstallChart) String() string { return "install chart " + a.Release.Name }
+func (a RemoveChart) String() string  { return "uninstall chart " + a.Release.Name }
+
+// networked is false while the user has yet to bring a pod network: until then no node is Ready and no pod runs.
+func (p *planner) networked() bool {
+	if p.Spec.Kubernetes.PodNetwork != spec.NoNetwork {
+		return true
+	}
+	for _, node := range p.Live.Nodes {
+		if ready, _ := facts.NodeReady(node); ready {
+			return true
+		}
+	}
+	return false
+}
+
+// services applies what runs as pods, once the nodes have settled and so can share it.
+// Those that do not need each other go at once.
+func (p *planner) services(needs *Op) error {
+	applied, works := map[string]*Op{}, map[string]*Op{}
+	beforeCharts := []*Op{needs}
+	for _, s := range p.Desired.Services {
+		if slices.Contains(s.Needs, desired.Charts) {
+			var err error
+			if works[desired.Charts], err = p.charts(p.all(beforeCharts...)); err != nil {
+				return err
+			}
+		}
+		before := []*Op{needs}
+		for _, name := range s.Needs {
+			before = append(before, works[name])
+		}
+		ready := p.all(before...)
+		applied[s.Name] = p.applyObjects(s.Name, ready)
+		works[s.Name] = p.all(applied[s.Name], p.awaitService(s, applied[s.Name], ready))
+		if s.BeforeCharts {
+			beforeCharts = append(beforeCharts, applied[s.Name])
+		}
+	}
+	p.prune(needs)
+	if p.Unnetworked = !p.networked(); p.Unnetworked {
+		p.Notes = append(p.Notes, "podNetwork is none and no node is Ready yet: nodes, DNS and services work once your CNI plugin runs; `slipway status` tells")
+		return nil
+	}
+	probes := 0
+	for _, hp := range p.hosts {
+		if hp.IsNode() && probes < dnsProbes {
+			probes++
+			p.add(&Op{Host: hp.Host, Action: AwaitDNS{}}, hp.ready, needs, works[desired.DNS])
+		}
+	}
+	return nil
+}
+
+// awaitService waits for a service that has changed or is down. One that only lacks a replica holds no run up.
+func (p *planner) awaitService(s desired.Service, applied, needs *Op) *Op {
+	await, down := AwaitService{Service: s}, false
+	for _, o := range p.Desired.Objects {
+		if kind := o.GetKind(); o.Group == s.Name && (facts.IsWorkload(kind) || kind == "PersistentVolumeClaim") {
+			await.Objects = append(await.Objects, o.Ref())
+			w := facts.WorkloadOf(p.Live.Objects[o.Ref()])
+			down = down || facts.IsWorkload(kind) && w.Available == 0 && w.Wanted > 0
+		}
+	}
+	if len(await.Objects) == 0 || applied == nil && !down || !p.networked() {
+		return nil
+	}
+	return p.add(&Op{Action: await}, needs, applied)
+}
+
+func (p *planner) charts(needs *Op) (*Op, error) {
+	var ops []*Op
+	wanted := map[record.Release]bool{}
+	for _, chart := range p.Desired.Charts {
+		wanted[chart.Release] = true
+		i := slices.IndexFunc(p.Record.Charts, func(c record.Chart) bool { return c.Release == chart.Release })
+		change := Change{Verb: Update, What: "Helm release " + chart.Release.String()}
+		switch deployed := p.Live.Releases[chart.Release]; {
+		case i < 0 && deployed:
+			return nil, fmt.Errorf("there is a Helm release %s that Slipway did not install: give services.charts.%s another name, or uninstall that one", chart.Release, chart.Release.Name)
+		case i < 0:
+			change.Verb = Create
+		case p.Record.Charts[i].Hash != chart.Hash:
+			change.Why = "its chart or values differ from its last good install"
+		case !deployed && p.Live.Serving:
+			change.Verb, change.Why = Create, "it has been uninstalled"
+		default:
+			continue
+		}
+		ops = append(ops, p.add(&Op{Action: InstallChart{chart}, Effect: Adds, Changes: []Change{change}}, needs))
+	}
+	for _, chart := range p.Record.Charts {
+		if !wanted[chart.Release] {
+			change := Change{Verb: Delete, What: "Helm release " + chart.Release.String(), Why: "the data of its volumes stays"}
+			p.add(&Op{Action: RemoveChart{chart.Release}, Effect: Disrupts, Changes: []Change{change}}, needs)
+		}
+	}
+	return p.all(append(ops, needs)...), nil
+}
+
+// holdsData reports whether deleting an object could delete data: such a one is only ever let go of.
+func holdsData(ref record.Object) bool {
+	return slices.Contains([]string{"PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition", "Namespace"}, ref.Kind) &&
+		ref.Name != desired.RouterNamespace
+}
+
+func (p *planner) prune(needs *Op) {
+	wanted := map[record.Object]bool{}
+	for _, o := range p.Desired.Objects {
+		wanted[o.Ref()] = true
+	}
+	var action PruneObjects
+	op := &Op{Effect: Adds}
+	for _, ref := range slices.Backward(p.Record.Objects) {
+		change := Change{Verb: Delete, What: ref.String()}
+		switch {
+		case wanted[ref]:
+			continue
+		// The same object under another version of its API, or with its namespace now written out.
+		case slices.ContainsFunc(p.Desired.Objects, func(o desired.Object) bool { return o.Ref().Same(ref) }):
+			action.Release, change.Verb, change.Why = append(action.Release, ref), Keep, "it is applied under another name"
+		case holdsData(ref):
+			action.Release, change.Verb, change.Why = append(action.Release, ref), Keep, "it may hold data: delete it yourself"
+		default:
+			action.Objects, op.Effect = append(action.Objects, ref), Disrupts
+		}
+		op.Changes = append(op.Changes, change)
+	}
+	if op.Action = action; len(op.Changes) > 0 {
+		p.add(op, needs)
+	}
+}

@@ -1,0 +1,75 @@
+package render
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"net/netip"
+
+	"slipway/internal/desired"
+	"slipway/internal/record"
+	"slipway/internal/release"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+func routerRoles() []spec.Role { return []spec.Role{spec.Infra, spec.Worker, spec.ControlPlane} }
+
+func onRouterNodes(c *spec.Cluster, h *spec.HostConfig) bool {
+	return c.Services.Router != nil && mayHost(c, h, c.Services.Router.Placement, routerRoles()...)
+}
+
+// Subdomain is the domain of the router's apps.
+func Subdomain(c *spec.Cluster) string {
+	return cmp.Or(c.Services.Router.Subdomain, "apps."+cmp.Or(c.Domain, c.Name+".internal"))
+}
+
+func (c *cluster) router(state *desired.State) error {
+	cfg := c.Spec.Services.Router
+	if cfg == nil {
+		return nil
+	}
+	where := c.place(cfg.Placement, routerRoles()...)
+	if len(where.Hosts) == 0 {
+		state.Notes = append(state.Notes, "the router is not deployed: no schedulable node matches services.router.selector")
+		return nil
+	}
+	if where.Replicas > len(where.Hosts) {
+		state.Notes = append(state.Notes, fmt.Sprintf("the router gets %d replicas, not %d: each needs ports 80 and 443 of a node to itself", len(where.Hosts), where.Replicas))
+		where.Replicas = len(where.Hosts)
+	}
+	pair, err := c.routerCertificate(cfg)
+	if err != nil {
+		return err
+	}
+	service := desired.Service{Name: "the router"}
+	for _, h := range where.Hosts {
+		// With no Ingress for it, a request that reaches Traefik gets 404.
+		service.Probes = append(service.Probes, desired.Probe{From: h.Name, URL: "http://" + h.Internal.String() + "/slipway-probe", Status: http.StatusNotFound})
+	}
+	state.Services = append(state.Services, service)
+	return c.addTemplate(state, service.Name, "router.yaml", struct {
+		placement
+		record.KeyPair
+		Image, Revision string
+		Front           *topology.Host
+		FrontIsName     bool
+	}{where, pair, c.image(release.Traefik), c.revision(pair.Cert), where.Hosts[0], !isAddress(where.Hosts[0].Public)})
+}
+
+func (c *cluster) routerCertificate(cfg *spec.Router) (record.KeyPair, error) {
+	if cfg.Certificate == nil {
+		return c.servingPair(desired.RouterNamespace, "default-certificate", "*."+Subdomain(&c.Spec.Cluster))
+	}
+	pair := record.KeyPair{Cert: c.Secrets.Get(cfg.Certificate) + "\n", Key: c.Secrets.Get(cfg.Key) + "\n"}
+	if _, err := tls.X509KeyPair([]byte(pair.Cert), []byte(pair.Key)); err != nil {
+		return pair, fmt.Errorf("services.router.certificate is not a PEM certificate that goes with its key: %w", err)
+	}
+	return pair, nil
+}
+
+func isAddress(text string) bool {
+	_, err := netip.ParseAddr(text)
+	return err == nil
+}

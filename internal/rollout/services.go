@@ -1,0 +1,120 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"slipway/internal/plan"
+	"slipway/internal/progress"
+	"slipway/internal/record"
+	"slipway/internal/wait"
+)
+
+const (
+	serviceLimit = 5 * time.Minute
+	// definitionLimit is how long a new kind may take to be served.
+	definitionLimit = 15 * time.Second
+)
+
+// applyObjects keeps their order: a namespace comes before what is in it.
+func (r *Rollout) applyObjects(ctx context.Context, a plan.ApplyObjects) error {
+	for _, o := range a.Objects {
+		var err error
+		_ = wait.For(ctx, definitionLimit, func(context.Context) error {
+			if err = r.Kube.Apply(ctx, o); apierrors.IsNotFound(err) {
+				return err
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rollout) pruneObjects(ctx context.Context, a plan.PruneObjects) error {
+	for _, ref := range a.Objects {
+		if err := r.Kube.Delete(ctx, ref); err != nil {
+			return err
+		}
+	}
+	gone := slices.Concat(a.Objects, a.Release)
+	return r.store.Update(ctx, func(next *record.Record) {
+		next.Objects = slices.DeleteFunc(next.Objects, func(ref record.Object) bool { return slices.Contains(gone, ref) })
+	})
+}
+
+func (r *Rollout) awaitService(ctx context.Context, a plan.AwaitService, task progress.Task) error {
+	for _, ref := range a.Objects {
+		if err := await(ctx, serviceLimit, task, func(ctx context.Context) error { return r.Kube.Works(ctx, ref) }); err != nil {
+			return fmt.Errorf("%w; see `kubectl -n %s get events`", err, cmp.Or(ref.Namespace, "default"))
+		}
+	}
+	return await(ctx, gateLimit, task, func(ctx context.Context) error {
+		for _, path := range a.APIPaths {
+			if _, err := r.Kube.Fetch(ctx, path); err != nil {
+				return fmt.Errorf("%s: %w", path, err)
+			}
+		}
+		var errs []error
+		for _, probe := range a.Probes {
+			if host := r.Hosts[probe.From]; host != nil {
+				err := Expect(ctx, host, probe.URL, "", probe.Status)
+				if err == nil {
+					return nil
+				}
+				errs = append(errs, err)
+			}
+		}
+		return errors.Join(errs...)
+	})
+}
+
+func (r *Rollout) noteChart(ctx context.Context, release record.Release, chart ...record.Chart) error {
+	return r.store.Update(ctx, func(next *record.Record) {
+		next.Charts = append(slices.DeleteFunc(next.Charts, func(c record.Chart) bool { return c.Release == release }), chart...)
+	})
+}
+
+// installChart records the release without a hash first: it is then ours, and unfinished.
+func (r *Rollout) installChart(ctx context.Context, a plan.InstallChart) error {
+	if slices.Contains(r.store.Current().Charts, record.Chart{Release: a.Release}) {
+		if err := r.Kube.DropPending(ctx, a.Release); err != nil {
+			return err
+		}
+	} else if err := r.noteChart(ctx, a.Release, record.Chart{Release: a.Release}); err != nil {
+		return err
+	}
+	args := []string{"upgrade", "--install", "--create-namespace", "--reset-values", "--wait", "--timeout=10m", "--namespace=" + a.Release.Namespace}
+	if a.Repo != "" {
+		args = append(args, "--repo="+a.Repo)
+	}
+	if a.Version != "" {
+		args = append(args, "--version="+a.Version)
+	}
+	for _, file := range a.ValuesFiles {
+		args = append(args, "--values="+string(file))
+	}
+	args = append(args, "--values=-", "--", a.Release.Name, cmp.Or(a.Chart.Chart.Chart, string(a.Path)))
+	if err := r.Helm(ctx, r.store.Current(), a.Values, args...); err != nil {
+		return err
+	}
+	return r.noteChart(ctx, a.Release, record.Chart{Release: a.Release, Hash: a.Hash})
+}
+
+func (r *Rollout) removeChart(ctx context.Context, a plan.RemoveChart) error {
+	if err := r.Kube.RetainVolumes(ctx, a.Release); err != nil {
+		return err
+	}
+	if err := r.Helm(ctx, r.store.Current(), nil, "uninstall", "--ignore-not-found", "--namespace="+a.Release.Namespace, "--", a.Release.Name); err != nil {
+		return err
+	}
+	return r.noteChart(ctx, a.Release)
+}
