@@ -1,16 +1,16 @@
-# Every target compiles with the same settings, so that all share Go's build cache.
+# Every target compiles as the packages source does, so that all share Go's build cache.
 export CGO_ENABLED := 0
-export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false -tags=grpcnotrace)
 
 DEMO_PACKAGES := runc nftables iptables iproute2 mmdebstrap debian-archive-keyring
-TEST_PACKAGES := $(DEMO_PACKAGES) busybox-static openssh-server openssh-client sudo tcsh fish ansible-core
+TEST_PACKAGES := $(DEMO_PACKAGES) busybox-static openssh-server openssh-client sudo tcsh fish ansible-core tcpdump
 LINT_VERSION := 2.12.2
 LINT := bin/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 # Local hosts need root. Go's settings go along, since the packages source compiles.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GOFLAGS,GOPROXY,CGO_ENABLED env "PATH=$$PATH:/usr/sbin:/sbin")
 SLIPWAY := $(AS_ROOT) $(CURDIR)/bin/slipway
-E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway go test -tags e2e -count=1 -p 1 -v
+E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway go test -tags e2e,grpcnotrace -count=1 -p 1 -v
 
 .PHONY: build demo demo-down test test-unit test-e2e test-packages lint portable
 
@@ -33,13 +33,13 @@ test-unit: test-packages
 	go test ./...
 
 test-e2e: build test-packages
-	$(E2E) -timeout 90m ./internal/provider/local ./e2e
+	$(E2E) -timeout 120m ./internal/provider/local ./internal/render ./internal/rollout ./e2e
 
 test-packages:
 	@scripts/install-packages $(TEST_PACKAGES)
 
 lint: $(LINT)
-	go vet -tags e2e ./...
+	go vet -tags e2e,grpcnotrace ./...
 	$(LINT) run
 
 # conda-forge's build takes seconds, and compiling it minutes.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
@@ -76,5 +77,11 @@ func mergeKubeconfig(file string, content []byte) error {
 	if theirs.CurrentContext == "" {
 		theirs.CurrentContext = ours.CurrentContext
 	}
-	return clientcmd.WriteToFile(*theirs, file)
+	if _, err := os.Stat(file); err != nil {
+		return clientcmd.WriteToFile(*theirs, file)
+	}
+	if content, err = clientcmd.Write(*theirs); err != nil {
+		return err
+	}
+	return rewrite(file, content)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -63,6 +64,12 @@ func (c *Cluster) Down(ctx context.Context) (existed bool, err error) {
 	others := slices.DeleteFunc(own, func(m *Machine) bool { return m.Facts.Record != nil })
 	if err := c.clean(ctx, others); err != nil {
 		return true, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(missed)) {
+		// Only the record knows a host that the spec has dropped, and the record is about to go.
+		if m := s.find(name); m.Leaving {
+			c.Progress.Note("%s at %s is in no spec, so no later `down` will find it: wipe it yourself", name, m.Address)
+		}
 	}
 	r.lock.Release(ctx)
 	if err := c.clean(ctx, keepers); err != nil {

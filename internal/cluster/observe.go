@@ -85,3 +85,34 @@ func (c *clients) observe(ctx context.Context, stored *record.Record, charts map
 	err = group.Wait()
 	return live, err
 }
+
+// doubtLimit is how long etcd or the API may be silent, while their units run, before they count as down.
+const doubtLimit = 20 * time.Second
+
+// observePatiently does not take one missed answer for an outage: a plan restarts what is down all at once.
+func (c *clients) observePatiently(ctx context.Context, t *topology.Cluster, stored *record.Record) (facts.Cluster, error) {
+	running := func(role spec.Role, unit string) (n int) {
+		for _, h := range t.With(role) {
+			if h.Facts != nil && h.Facts.Units[unit].Active && h.Facts.Units[unit].Applied != "" {
+				n++
+			}
+		}
+		return n
+	}
+	for began := time.Now(); ; {
+		live, err := c.observe(ctx, stored, t.Spec.Services.Charts)
+		if err != nil || stored == nil || time.Since(began) > doubtLimit {
+			return live, err
+		}
+		etcdInDoubt := live.Etcd == nil && running(spec.Etcd, "etcd") > len(stored.Etcd.Members)/2
+		apiInDoubt := live.Etcd != nil && !live.Serving && running(spec.ControlPlane, "kube-apiserver") > 0
+		if !etcdInDoubt && !apiInDoubt {
+			return live, nil
+		}
+		select {
+		case <-ctx.Done():
+			return live, context.Cause(ctx)
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}

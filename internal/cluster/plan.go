@@ -91,7 +91,7 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 	if d.clients, err = connect(d.topology, s.connections(), next); err != nil {
 		return nil, err
 	}
-	live, err := d.observe(ctx, s.record, c.spec.Services.Charts)
+	live, err := d.observePatiently(ctx, d.topology, s.record)
 	if err != nil {
 		return nil, err
 	}

@@ -179,7 +179,10 @@ func (s *survey) disownStrangers() {
 		return m.Leaving && m.Own != nil && (s.record == nil || s.record.Hosts[m.Name].Pool == "")
 	})
 	for _, m := range s.machines {
-		if m.Leaving && m.Facts != nil && (m.Facts.Stamp == nil || s.record == nil || m.Facts.Stamp.UID != s.record.UID || m.Facts.Stamp.Host != m.Name) {
+		if !m.Leaving || m.Facts == nil {
+			continue
+		}
+		if _, uid := m.Facts.Cluster(); s.record == nil || uid != s.record.UID || m.Facts.Stamp != nil && m.Facts.Stamp.Host != m.Name {
 			m.Facts, m.err = nil, errStranger
 		}
 	}

@@ -29,7 +29,7 @@ const (
 	programs = "systemctl ip ss flock tar sysctl modprobe mount iptables ipset conntrack haproxy keepalived curl nft exportfs mount.nfs setsebool NetworkManager"
 	// These units are asked about even on a host of no cluster: another installer may own them.
 	units   = "containerd.service kubelet.service etcd.service docker.service k3s.service k0scontroller.service k0sworker.service atomic-openshift-node.service origin-node.service"
-	folders = layout.EtcdData + " " + layout.KubeletDir + " " + layout.ContainerdDir + " " + layout.KubernetesDir
+	folders = layout.EtcdData + " " + layout.EtcdLog + " " + layout.KubeletDir + " " + layout.ContainerdDir + " " + layout.KubernetesDir
 )
 
 // Gather asks a host for its facts in one round trip. With verify, it hashes every installed program.

@@ -114,7 +114,7 @@ func parseOS(lines []string) OS {
 func (h *Host) readMembership(s sections) (err error) {
 	if text := s.text("stamp"); text != "" {
 		if h.Stamp, err = record.ParseStamp([]byte(text)); err != nil {
-			return fmt.Errorf("%w (%s)", err, layout.Stamp)
+			return fmt.Errorf("%w (%s); if it is damaged, copy another host's and correct the host name in it", err, layout.Stamp)
 		}
 	}
 	if len(s["record"]) == 0 {

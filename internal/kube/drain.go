@@ -43,10 +43,13 @@ func (c *Client) Drain(ctx context.Context, d Drain, task progress.Task) error {
 		}
 		return err
 	})
-	if err == nil || ctx.Err() != nil {
-		return err
+	if err == nil {
+		return nil
 	}
 	if !node.Spec.Unschedulable {
+		// After Ctrl-C too: the next run could not tell this cordon from the user's.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
 		if err := c.cordon(ctx, d.Node, false); err != nil {
 			return err
 		}

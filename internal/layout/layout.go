@@ -49,6 +49,7 @@ const (
 	PKIDir        = KubernetesDir + "/pki"
 	UnitDir       = "/etc/systemd/system"
 	EtcdData      = "/var/lib/etcd"
+	EtcdLog       = EtcdData + "/member/wal"
 	KubeletDir    = "/var/lib/kubelet"
 	ContainerdDir = "/var/lib/containerd"
 )

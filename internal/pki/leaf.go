@@ -86,6 +86,8 @@ func (a *Authority) keep(have record.KeyPair, req Request, now time.Time) (recor
 		return have, "it is for someone else"
 	case !slices.Equal(names(cert), names(want)):
 		return have, "its names become " + strings.Join(names(want), ", ")
+	case now.Before(cert.NotBefore):
+		return have, "it is not valid until " + cert.NotBefore.Format(time.DateOnly)
 	case cert.NotAfter.Sub(now) < cmp.Or(req.Lifetime, LeafLifetime)/4:
 		return have, "it expires on " + cert.NotAfter.Format(time.DateOnly)
 	}

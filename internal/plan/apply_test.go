@@ -269,7 +269,7 @@ func (w *world) found(h *topology.Host, founders []*topology.Host) {
 	if len(founders) != len(w.members) || w.memberAt(h) == nil {
 		w.fatalf("%s founds a second etcd cluster", h.Name)
 	}
-	w.hosts[h.Name].member, w.hosts[h.Name].Occupied[layout.EtcdData] = w.memberAt(h).ID, true
+	w.hosts[h.Name].member, w.hosts[h.Name].Occupied[layout.EtcdLog] = w.memberAt(h).ID, true
 }
 
 func (w *world) start(op *plan.Op, a plan.RunUnits) {
@@ -329,7 +329,7 @@ func (w *world) joinEtcd(op *plan.Op, a plan.JoinEtcd) error {
 	}, func() error { return w.put(op.Subject(), a.Run.Put) }, func() error {
 		return w.once(true, func() {
 			m := w.memberAt(op.Host)
-			m.Name, m.Started, h.member, h.Occupied[layout.EtcdData] = op.Host.Node, true, m.ID, true
+			m.Name, m.Started, h.member, h.Occupied[layout.EtcdLog] = op.Host.Node, true, m.ID, true
 			w.start(op, a.Run)
 		})
 	}, func() error {

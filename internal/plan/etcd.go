@@ -13,7 +13,7 @@ import (
 	"slipway/internal/topology"
 )
 
-func hasEtcdData(h *topology.Host) bool { return h.Facts != nil && h.Facts.Occupied[layout.EtcdData] }
+func hasEtcdData(h *topology.Host) bool { return h.Facts != nil && h.Facts.Occupied[layout.EtcdLog] }
 
 // chooseFounders fixes etcd's first member list. Once a founder has started with it, it cannot change.
 func (p *planner) chooseFounders(next *record.Record) error {
@@ -51,6 +51,12 @@ func (p *planner) etcd(stored *Op) (*Op, error) {
 	for _, hp := range joiners {
 		held[hp] = hp.joinTier()
 		delete(hp.tiers, desired.Etcd)
+	}
+	for _, hp := range p.hosts {
+		// A member votes from its promotion on, even if no run has seen it healthy.
+		if t := hp.tiers[desired.Etcd]; t != nil && t.Units[0].Verb == Restart {
+			t.effect = Disrupts
+		}
 	}
 	started := p.ended(p.startTier(desired.Etcd, nil)...)
 	if p.Live.Etcd == nil && (len(joiners) > 0 || len(p.Leaving) > 0) {

@@ -114,7 +114,8 @@ func (p *planner) rollTier(tier desired.Tier, needs, after *Op) []*Op {
 // peers returns the other hosts that carry a tier while this one restarts, and how many of them it takes.
 func (p *planner) peers(tier desired.Tier, h *topology.Host) ([]*topology.Host, int) {
 	others := func(role spec.Role) []*topology.Host {
-		return slices.DeleteFunc(slices.Concat(p.With(role), p.Leaving), func(o *topology.Host) bool { return o == h || !o.Is(role) })
+		// A dead host that is leaving has been taken out by now.
+		return slices.DeleteFunc(slices.Concat(p.With(role), answering(p.Leaving)), func(o *topology.Host) bool { return o == h || !o.Is(role) })
 	}
 	switch tier {
 	case desired.Etcd:

@@ -64,6 +64,9 @@ type Lock struct {
 	lost   func(error)
 	stop   context.CancelFunc
 
+	// renewals are awaited before a release, which a late one would undo.
+	renewals sync.WaitGroup
+
 	mu      sync.Mutex
 	hosts   map[string]Runner
 	ends    map[string]time.Time
@@ -75,7 +78,7 @@ func NewLock(ctx context.Context, holder Holder, lease time.Duration, lost func(
 	ctx, stop := context.WithCancel(ctx)
 	l := &Lock{id: rand.Text(), holder: holder, lease: lease, lost: lost, stop: stop,
 		hosts: map[string]Runner{}, ends: map[string]time.Time{}}
-	go l.keep(ctx)
+	l.renewals.Go(func() { l.keep(ctx) })
 	return l
 }
 
@@ -155,6 +158,7 @@ func (l *Lock) Drop(name string, keepers []string) error {
 // Release gives the lock up. A host that does not answer lets it lapse.
 func (l *Lock) Release(ctx context.Context) {
 	l.stop()
+	l.renewals.Wait()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
 	each(l.leased(), func(name string) error { return l.ask(ctx, name, "release") })
@@ -185,11 +189,11 @@ func (l *Lock) keep(ctx context.Context) {
 			return
 		}
 		for _, name := range l.leased() {
-			go func() {
+			l.renewals.Go(func() {
 				ctx, cancel := context.WithTimeout(ctx, l.lease/2)
 				defer cancel()
 				_ = l.ask(ctx, name, "renew") // a failure shows as a lease that runs out
-			}()
+			})
 		}
 	}
 }
