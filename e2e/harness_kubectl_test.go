@@ -101,16 +101,21 @@ func (c *cluster) wantWeb(t *testing.T) {
 	})
 }
 
-// importImage gives the hosts the image slipway.invalid/busybox:test.
-func (c *cluster) importImage(t *testing.T, hosts ...string) {
+func busyboxImage(t *testing.T) v1.Image {
 	t.Helper()
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH,
 		RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Env: []string{"PATH=/bin:/usr/bin"}}})
 	check(t, err)
 	image, err = mutate.AppendLayers(image, static.NewLayer(busyboxLayer(t), types.DockerUncompressedLayer))
 	check(t, err)
+	return image
+}
+
+// importImage gives the hosts the image slipway.invalid/busybox:test.
+func (c *cluster) importImage(t *testing.T, hosts ...string) {
+	t.Helper()
 	var archive strings.Builder
-	check(t, tarball.Write(name.MustParseReference("slipway.invalid/busybox:test"), image, &archive))
+	check(t, tarball.Write(name.MustParseReference("slipway.invalid/busybox:test"), busyboxImage(t), &archive))
 	for _, host := range hosts {
 		c.startWithInput(t, archive.String(), "ssh", host, "--", "sudo /opt/slipway/bin/ctr -n k8s.io images import --local -").wait().ok(t)
 	}

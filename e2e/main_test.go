@@ -7,6 +7,8 @@ package e2e
 
 import (
 	"context"
+	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,6 +24,7 @@ import (
 const (
 	binaryEnv  = "SLIPWAY_E2E_BINARY"
 	kubectlEnv = "SLIPWAY_E2E_KUBECTL"
+	helmEnv    = "SLIPWAY_E2E_HELM"
 )
 
 // Ctrl-C fails the tests instead of ending the process, so that they still take their clusters down.
@@ -50,15 +53,21 @@ func prepare() error {
 			return err
 		}
 	}
-	const everything = "testdata/cache.yaml"
-	if _, err := output(os.Getenv(binaryEnv), "cache", "fill", "-f", everything); err != nil {
+	spec, tools := []string{"-f", "testdata/cache.yaml"}, map[string]string{kubectlEnv: "kubectl"}
+	// The hosted services take minutes to compile, and the core tests need none of them.
+	if flag.Parse(); !strings.HasPrefix(flag.Lookup("test.run").Value.String(), "^TestCore") {
+		spec, tools[helmEnv] = append(spec, "-f", "testdata/cache-services.yaml"), "helm"
+	}
+	if _, err := output(os.Getenv(binaryEnv), append([]string{"cache", "fill"}, spec...)...); err != nil {
 		return err
 	}
-	kubectl, err := output(os.Getenv(binaryEnv), "cache", "path", "kubectl", "-f", everything)
-	if err != nil {
-		return err
+	for name, tool := range tools {
+		path, err := output(os.Getenv(binaryEnv), append([]string{"cache", "path", tool}, spec...)...)
+		if err := errors.Join(err, os.Setenv(name, path)); err != nil {
+			return err
+		}
 	}
-	return os.Setenv(kubectlEnv, kubectl)
+	return nil
 }
 
 func output(program string, args ...string) (string, error) {

@@ -1,0 +1,4 @@
+# A layer over cache.yaml, for the tests that are not TestCore*.
+pools:
+  infra: {roles: [infra], count: 1}
+services: {router: {}, registry: {}, metrics: {}, volumes: {}}
