@@ -182,4 +182,9 @@ func podNetworkModes(t *testing.T, c *cluster) {
 	eventually(t, 30*time.Second, "a global namespace reaches another", func() error { return reaches("green", blue) })
 	check(t, reaches("blue", green))
 	check(t, closed("blue", red))
+	for _, h := range c.hosts(t) {
+		if n := h.sh(t, "systemctl show -P NRestarts slipway-tenants").ok(t); n != "0" {
+			t.Errorf("slipway-tenants has exited %s times on %s", n, h.name)
+		}
+	}
 }

@@ -19,7 +19,12 @@ func inEmptyFolder(t *testing.T) {
 func slipway(t *testing.T, code int, line string) string {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	got := Run(t.Context(), strings.Fields(line), Streams{Out: &stdout, Err: &stderr})
+	stdin, err := os.Open(os.DevNull)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = stdin.Close() }()
+	got := Run(t.Context(), strings.Fields(line), Streams{In: stdin, Out: &stdout, Err: &stderr})
 	if got != code || code == 1 && (stdout.Len() > 0 || !strings.HasPrefix(stderr.String(), "slipway: ")) {
 		t.Fatalf("slipway %s: exit %d, want %d\nstdout: %s\nstderr: %s", line, got, code, &stdout, &stderr)
 	}

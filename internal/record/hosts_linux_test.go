@@ -28,6 +28,9 @@ func newHosts(t *testing.T, names ...string) folderHosts {
 	hosts := folderHosts{}
 	for _, name := range names {
 		h := &folderHost{name: name, root: t.TempDir()}
+		if err := os.Mkdir(h.root+"/run", 0o700); err != nil {
+			t.Fatal(err)
+		}
 		h.set(t, "uptime", "1000.50 0.00")
 		h.set(t, "boot_id", "first")
 		hosts[name] = h

@@ -73,7 +73,7 @@ load() {
 	loads=$((loads + 1)) batch=
 	emit "include \"$rules\""
 	lines=$(list namespaces "$namespace" && list pods "$pod")
-	while read -r line; do handle $line; done <<END
+	while read -r listed; do handle $listed; done <<END
 $lines
 END
 	commit
