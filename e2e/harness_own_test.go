@@ -58,7 +58,7 @@ func newRack(t *testing.T, names ...string) rack {
 	t.Setenv("LC_ALL", "C.UTF-8")
 	key := here(t, `mkdir "$HOME/.ssh"; ssh-keygen -q -t ed25519 -N '' -f "$HOME/.ssh/site"; cat "$HOME/.ssh/site.pub"`).ok(t)
 
-	maker, err := local.New("rack", spec.LocalProvider{}, local.Options{Dir: dir, CacheDir: cache})
+	maker, err := local.New(&spec.Cluster{Name: "rack"}, local.Options{Dir: dir, CacheDir: cache})
 	check(t, err)
 	want := provider.Want{UID: "rack"}
 	for _, name := range names {

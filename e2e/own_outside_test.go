@@ -83,7 +83,7 @@ func (o *outside) makeCertificate(t *testing.T) {
 	var err error
 	o.key, err = rsa.GenerateKey(rand.Reader, 2048)
 	check(t, err)
-	cert := &x509.Certificate{DNSNames: []string{"*.site.test"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+	cert := &x509.Certificate{DNSNames: []string{"*.site.test"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 3, 0),
 		IsCA: true, BasicConstraintsValid: true}
 	cert.Subject.CommonName = "the site"
 	der, err := x509.CreateCertificate(rand.Reader, cert, cert, o.key.Public(), o.key)

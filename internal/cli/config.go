@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"slipway/internal/cluster"
 	"slipway/internal/release"
 	"slipway/internal/spec"
 	"slipway/internal/ui"
@@ -33,11 +34,12 @@ func (a *app) configShow() *cobra.Command {
 				return err
 			}
 			var content []byte
+			addresses := a.addresses(cfg, host)
 			switch json := a.output == "json"; {
 			case host != "" && json:
-				content, err = cfg.HostJSON(host, "")
+				content, err = cfg.HostJSON(host, "", addresses)
 			case host != "":
-				content, err = cfg.HostYAML(host, "")
+				content, err = cfg.HostYAML(host, "", addresses)
 			case json:
 				content, err = cfg.JSON()
 			default:
@@ -49,6 +51,19 @@ func (a *app) configShow() *cobra.Command {
 			return printf("%s", content)(a.Out)
 		},
 	})), &host)
+}
+
+// addresses returns a host's as the last run from here saw them.
+func (a *app) addresses(cfg *spec.Config, host string) spec.Addresses {
+	options, err := a.folders()
+	if host == "" || err != nil {
+		return nil
+	}
+	addresses := cluster.LastAddresses(options, cfg.Name)[host]
+	if addresses == nil && len(cfg.Networks) > 0 {
+		a.warn("the host's addresses are not known here yet, so net_ip_map is left out; `slipway status` or `slipway up` learns them")
+	}
+	return addresses
 }
 
 func (a *app) configValidate() *cobra.Command {

@@ -54,7 +54,7 @@ func Open(cfg *spec.Config, opts Options) (*Cluster, error) {
 	}
 	c := &Cluster{Options: opts, spec: cfg, secrets: secrets, fetched: artifact.Set{}, state: stateFolder(filepath.Join(opts.StateDir, cfg.Name))}
 	if cfg.Provider.Local != nil {
-		if c.provider, err = local.New(cfg.Name, *cfg.Provider.Local, c.localOptions()); err != nil {
+		if c.provider, err = local.New(&cfg.Cluster, c.localOptions()); err != nil {
 			return nil, err
 		}
 	}

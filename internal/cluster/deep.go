@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"slipway/internal/desired"
 	"slipway/internal/facts"
 	"slipway/internal/kube"
+	"slipway/internal/ports"
 	"slipway/internal/progress"
 	"slipway/internal/record"
 	"slipway/internal/release"
@@ -36,11 +38,13 @@ type trial struct {
 	kube   *kube.Client
 	survey *survey
 	status *Status
+	// ingress is the network that the router is on.
+	ingress string
 }
 
 // prove adds to a status what real pods could and could not do.
 func (c *Cluster) prove(ctx context.Context, s *survey, t *topology.Cluster, api *kube.Client, live facts.Cluster, status *Status) error {
-	tr := &trial{kube: api, survey: s, status: status,
+	tr := &trial{kube: api, survey: s, status: status, ingress: c.spec.ServiceNetworks.Ingress,
 		Trial: render.Trial{Namespace: "slipway-trial-" + strings.ToLower(rand.Text()[:6]), DNSDomain: s.record.Network.DNSDomain}}
 	for _, software := range s.record.Software {
 		if software.Component == release.Busybox {
@@ -143,11 +147,13 @@ func (t *trial) tryRouter(ctx context.Context) error {
 	// From another host, as a request from outside would come.
 	from := t.survey.machines[slices.IndexFunc(t.survey.machines, func(m *Machine) bool { return m.Facts != nil && m.Facts.Record != nil })]
 	for _, pod := range routers {
-		if pod.Status.HostIP == "" {
+		i := slices.IndexFunc(t.Nodes, func(h *topology.Host) bool { return h.Node == pod.Spec.NodeName })
+		if i < 0 {
 			continue // a replica that is not running is a problem already
 		}
+		address := netip.AddrPortFrom(t.Nodes[i].On(t.ingress), ports.HTTP)
 		if err := wait.For(ctx, 20*time.Second, func(ctx context.Context) error {
-			return rollout.Expect(ctx, from.Conn, "http://"+pod.Status.HostIP+"/", t.Site, http.StatusOK)
+			return rollout.Expect(ctx, from.Conn, "http://"+address.String()+"/", t.Site, http.StatusOK)
 		}); err != nil {
 			t.status.problem("%s: the router there does not serve an Ingress: %v", pod.Spec.NodeName, err)
 		}

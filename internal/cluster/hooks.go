@@ -100,7 +100,7 @@ func (c *Cluster) runHere(s *survey) func(context.Context, plan.RunHook, *record
 			return nil, err
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
-		inventory, err := c.writeInventory(dir, s.machines)
+		inventory, err := c.writeInventory(dir, s.machines, r)
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"slipway/internal/ansible"
+	"slipway/internal/record"
 	"slipway/internal/remote"
 	"slipway/internal/spec"
 )
@@ -21,18 +23,27 @@ import (
 // vouchedHosts has the host keys that the provider vouches for, for OpenSSH. It is written anew each time and never read.
 const vouchedHosts = "provider_known_hosts"
 
-// Inventory returns the hosts that exist as an Ansible inventory, and logs in to none.
+// Inventory returns the hosts that exist as an Ansible inventory. It logs in only to learn addresses on isolated networks that it does not know.
 func (c *Cluster) Inventory(ctx context.Context) (*ansible.Export, error) {
 	machines, err := c.Machines(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return c.export(machines)
+	addresses := LastAddresses(c.Options, c.spec.Name)
+	if len(c.spec.Networks) > 0 && slices.ContainsFunc(machines, func(m *Machine) bool { return addresses[m.Name] == nil }) {
+		r, err := c.anyRecord(ctx)
+		if err != nil {
+			c.Progress.Note("net_ip_map is left out for some hosts: %v", err)
+		} else {
+			addresses = addressesIn(r)
+		}
+	}
+	return c.export(machines, addresses)
 }
 
 // writeInventory writes the machines' inventory into a folder, as a file for `ansible-playbook -i`.
-func (c *Cluster) writeInventory(dir string, machines []*Machine) (path string, err error) {
-	export, err := c.export(machines)
+func (c *Cluster) writeInventory(dir string, machines []*Machine, r *record.Record) (path string, err error) {
+	export, err := c.export(machines, addressesIn(r))
 	if err != nil {
 		return "", err
 	}
@@ -44,7 +55,7 @@ func (c *Cluster) writeInventory(dir string, machines []*Machine) (path string, 
 	return path, renameio.WriteFile(path, data, 0o600)
 }
 
-func (c *Cluster) export(machines []*Machine) (*ansible.Export, error) {
+func (c *Cluster) export(machines []*Machine, addresses map[string]spec.Addresses) (*ansible.Export, error) {
 	var exported []ansible.Machine
 	var vouched strings.Builder
 	for _, m := range machines {
@@ -61,6 +72,7 @@ func (c *Cluster) export(machines []*Machine) (*ansible.Export, error) {
 				return nil, err
 			}
 		}
+		config.Vars = c.spec.NetMaps(addresses[m.Name]).Vars(config.Vars)
 		for _, key := range t.HostKeys {
 			fmt.Fprintln(&vouched, knownhosts.Normalize(net.JoinHostPort(t.Address, strconv.Itoa(t.Port))), strings.TrimSpace(key))
 		}

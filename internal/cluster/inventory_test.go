@@ -34,7 +34,7 @@ func TestAProvidersMachineIsExportedWithItsVouchedKey(t *testing.T) {
 	m, err := c.machine(topology.Machine{Machine: provider.Machine{Name: "etcd", Pool: "p", Address: "192.0.2.1",
 		Login: provider.Login{User: "root", KeyFile: "/key", HostKeys: []string{string(ssh.MarshalAuthorizedKey(key))}}}})
 	check(err)
-	file, err := c.writeInventory(t.TempDir(), []*Machine{m})
+	file, err := c.writeInventory(t.TempDir(), []*Machine{m}, nil)
 	check(err)
 
 	inv, err := inventory.Read(file)

@@ -114,10 +114,14 @@ func (c *Cluster) machine(m topology.Machine) (*Machine, error) {
 		}
 	}
 	ssh := config.SSH
-	login := record.Login{Address: m.Address, Port: ssh.Port, User: ssh.User, KeyFile: string(ssh.KeyFile), Bastion: ssh.Bastion}
+	address := m.Address
+	if isolated, ok := m.Addresses[c.spec.ServiceNetworks.SSH]; ok && address == m.InternalAddress.String() {
+		address = isolated.String()
+	}
+	login := record.Login{Address: address, Port: ssh.Port, User: ssh.User, KeyFile: string(ssh.KeyFile), Bastion: ssh.Bastion}
 	switch {
 	case m.Login.KeyFile != "":
-		login = record.Login{Address: m.Address, User: m.Login.User, KeyFile: m.Login.KeyFile}
+		login = record.Login{Address: address, User: m.Login.User, KeyFile: m.Login.KeyFile}
 	case m.Own != nil && m.Own.Address != "":
 		// The spec no longer says how; the key is this operator's, if the spec names one.
 		m.Own.KeyFile = cmp.Or(login.KeyFile, m.Own.KeyFile)

@@ -20,6 +20,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"slipway/internal/record"
+	"slipway/internal/spec"
 )
 
 // stateFormat is the version of a state folder.
@@ -41,6 +42,8 @@ type Summary struct {
 type storedSummary struct {
 	Format int `json:"format"`
 	Summary
+	// Addresses are each host's, for commands that log in to none.
+	Addresses map[string]spec.Addresses `json:"addresses,omitempty"`
 }
 
 func (s stateFolder) path(name string) string { return filepath.Join(string(s), name) }
@@ -88,28 +91,46 @@ func (s stateFolder) holder() record.Holder {
 }
 
 // summary is zero for a folder that has none, or a damaged one: the next `up` writes it again.
-func (s stateFolder) summary() (Summary, error) {
-	var stored storedSummary
+func (s stateFolder) summary() (stored storedSummary, err error) {
 	if data, err := os.ReadFile(s.path("cluster.json")); err != nil || json.Unmarshal(data, &stored) != nil {
-		return Summary{}, nil
+		return storedSummary{}, nil
 	}
 	if stored.Format > stateFormat {
-		return Summary{}, fmt.Errorf("%s has format %d and this Slipway reads up to %d: use a newer Slipway", s, stored.Format, stateFormat)
+		return storedSummary{}, fmt.Errorf("%s has format %d and this Slipway reads up to %d: use a newer Slipway", s, stored.Format, stateFormat)
 	}
-	return stored.Summary, nil
+	return stored, nil
 }
 
-func (s stateFolder) save(summary Summary, kubeconfig []byte) error {
-	data, err := json.MarshalIndent(storedSummary{stateFormat, summary}, "", "  ")
+func (s stateFolder) save(summary Summary, r *record.Record) error {
+	if _, err := s.summary(); err != nil {
+		return err
+	}
+	data, err := json.MarshalIndent(storedSummary{stateFormat, summary, addressesIn(r)}, "", "  ")
 	if err != nil {
 		return err
 	}
-	return errors.Join(renameio.WriteFile(s.path("cluster.json"), data, 0o600), renameio.WriteFile(s.kubeconfig(), kubeconfig, 0o600))
+	return errors.Join(os.MkdirAll(string(s), 0o700), renameio.WriteFile(s.path("cluster.json"), data, 0o600))
+}
+
+func addressesIn(r *record.Record) map[string]spec.Addresses {
+	all := map[string]spec.Addresses{}
+	if r != nil {
+		for name, h := range r.Hosts {
+			all[name] = h.Addresses
+		}
+	}
+	return all
+}
+
+// LastAddresses returns each host's addresses as the last `up` or `status` from this machine saw them.
+func LastAddresses(opts Options, cluster string) map[string]spec.Addresses {
+	stored, _ := stateFolder(filepath.Join(opts.StateDir, cluster)).summary() // it is only a cache
+	return stored.Addresses
 }
 
 // remove leaves anything that the user keeps in the folder.
 func (s stateFolder) remove() {
-	for _, name := range []string{"cluster.json", "kubeconfig", "known_hosts", "known_hosts.lock", "lock", ""} {
+	for _, name := range []string{"cluster.json", "kubeconfig", "known_hosts", "known_hosts.lock", vouchedHosts, "lock", ""} {
 		_ = os.Remove(s.path(name))
 	}
 }
@@ -126,7 +147,7 @@ func readSummaries(dir string) (map[string]Summary, error) {
 			return nil, err
 		}
 		if summary.Name != "" {
-			known[summary.Name] = summary
+			known[summary.Name] = summary.Summary
 		}
 	}
 	return known, nil

@@ -107,6 +107,7 @@ func (c *Cluster) Status(ctx context.Context, deep bool) (*Status, error) {
 	}
 
 	r := s.record
+	_ = c.state.save(c.summary(r), r) // it is only a cache
 	status := &Status{Name: r.Name, UID: r.UID, Kubernetes: r.Kubernetes, Endpoint: endpoint(r).URL(),
 		Problems: []string{}, Etcd: []MemberStatus{}, Services: []ServiceStatus{}, Versions: map[string]string{}}
 	if misplaced != nil {
@@ -158,7 +159,11 @@ func (s *Status) addHosts(survey *survey, live facts.Cluster) {
 	}
 	slices.SortFunc(s.Hosts, func(a, b HostStatus) int { return strings.Compare(a.Name, b.Name) })
 	if c := s.Certificate; c != nil && time.Until(c.Expires) < expiryWarning {
-		s.problem("%s: %s expires on %s; `slipway up` renews it", c.Host, c.Path, c.Expires.Format(time.DateOnly))
+		fix := "`slipway up` renews it"
+		if strings.HasPrefix(path.Base(c.Path), "named-") {
+			fix = "put a new one under api.namedCertificates, and run `slipway up`"
+		}
+		s.problem("%s: %s expires on %s; %s", c.Host, c.Path, c.Expires.Format(time.DateOnly), fix)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"slipway/internal/plan"
 	"slipway/internal/record"
 	"slipway/internal/release"
@@ -229,7 +231,7 @@ func (r *run) finish(ctx context.Context, d *decision) (*Result, error) {
 	if result.Kubectl, err = r.program(ctx, d.release, release.Kubectl); err != nil {
 		r.Progress.Note("no kubectl for this machine: %v", err)
 	}
-	return result, r.state.save(result.Summary, kubeconfig)
+	return result, errors.Join(r.state.save(result.Summary, d.record), renameio.WriteFile(result.Kubeconfig, kubeconfig, 0o600))
 }
 
 func (c *Cluster) summary(r *record.Record) Summary {

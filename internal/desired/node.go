@@ -15,10 +15,10 @@ const ownedAnnotation = "slipway/owned"
 
 // A Node is Slipway's part of a Node object.
 type Node struct {
-	Name    string
-	PodCIDR netip.Prefix
-	// Address is given to a new Node, so that no agent has to wait for the kubelet to report it.
-	Address     netip.Addr
+	Name     string
+	PodCIDRs []netip.Prefix
+	// Addresses are given to a new Node, so that no agent has to wait for the kubelet to report them.
+	Addresses   []netip.Addr
 	Labels      map[string]string
 	Annotations map[string]string
 	Taints      []corev1.Taint
@@ -41,8 +41,11 @@ func (n *Node) ApplyTo(live *corev1.Node) []string {
 
 	live.Name = n.Name
 	if live.Spec.PodCIDR == "" {
-		live.Spec.PodCIDR, live.Spec.PodCIDRs = n.PodCIDR.String(), []string{n.PodCIDR.String()}
-		say("+ pod range %s", n.PodCIDR)
+		live.Spec.PodCIDR = n.PodCIDRs[0].String()
+		for _, r := range n.PodCIDRs {
+			live.Spec.PodCIDRs = append(live.Spec.PodCIDRs, r.String())
+			say("+ pod range %s", r)
+		}
 	}
 	now.Labels = syncMap("label", &live.Labels, n.Labels, was.Labels, say)
 	now.Annotations = syncMap("annotation", &live.Annotations, n.Annotations, was.Annotations, say)

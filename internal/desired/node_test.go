@@ -18,12 +18,12 @@ func apply(t *testing.T, n Node, live *corev1.Node) {
 
 func TestANodeLosesOnlyWhatSlipwaySet(t *testing.T) {
 	live := new(corev1.Node)
-	apply(t, Node{PodCIDR: netip.MustParsePrefix("10.244.1.0/24"), Labels: map[string]string{"tier": "web", "role": ""}, Annotations: map[string]string{"note": "x"},
+	apply(t, Node{PodCIDRs: []netip.Prefix{netip.MustParsePrefix("10.244.1.0/24")}, Labels: map[string]string{"tier": "web", "role": ""}, Annotations: map[string]string{"note": "x"},
 		Taints: []corev1.Taint{{Key: "gpu", Effect: "NoSchedule"}, {Key: "team", Value: "a", Effect: "NoSchedule"}}}, live)
 	live.Labels["theirs"], live.Annotations["theirs"] = "1", "1"
 	live.Spec.Taints = append(live.Spec.Taints, corev1.Taint{Key: "gpu", Effect: "NoExecute"})
 
-	apply(t, Node{PodCIDR: netip.MustParsePrefix("10.244.2.0/24"), Labels: map[string]string{"role": ""},
+	apply(t, Node{PodCIDRs: []netip.Prefix{netip.MustParsePrefix("10.244.2.0/24")}, Labels: map[string]string{"role": ""},
 		Taints: []corev1.Taint{{Key: "team", Value: "b", Effect: "NoSchedule"}}}, live)
 	delete(live.Annotations, ownedAnnotation)
 	got := fmt.Sprint(live.Labels, live.Annotations, live.Spec.PodCIDRs)

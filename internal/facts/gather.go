@@ -25,6 +25,12 @@ const (
 	FirewallScript = "/etc/slipway/firewall.sh"
 )
 
+// HostsUnit keeps a block in /etc/hosts by running HostsScript, whose verb "check" fails once the block differs.
+const (
+	HostsUnit   = "slipway-hosts"
+	HostsScript = "/etc/slipway/hosts.sh"
+)
+
 const (
 	programs = "systemctl ip ss flock tar sysctl modprobe mount iptables ipset conntrack haproxy keepalived curl nft exportfs mount.nfs setsebool NetworkManager"
 	// These units are asked about even on a host of no cluster: another installer may own them.
@@ -34,9 +40,9 @@ const (
 
 // Gather asks a host for its facts in one round trip. With verify, it hashes every installed program.
 func Gather(ctx context.Context, name string, host record.Runner, verify bool) (*Host, error) {
-	vars := fmt.Sprintf("programs=%q units=%q folders=%q stamp=%s record=%s manifest=%s applied=%s pending=%s unit_dir=%s software=%s software_time=%d ctr=%s firewall=%s verify=%t\n",
+	vars := fmt.Sprintf("programs=%q units=%q folders=%q stamp=%s record=%s manifest=%s applied=%s pending=%s unit_dir=%s software=%s software_time=%d ctr=%s firewall=%s hosts=%s verify=%t\n",
 		programs, units, folders, layout.Stamp, layout.Record, layout.Manifest, layout.Applied, layout.Pending,
-		layout.UnitDir, layout.SoftwareDir, layout.SoftwareTime, layout.Ctr, FirewallScript, verify)
+		layout.UnitDir, layout.SoftwareDir, layout.SoftwareTime, layout.Ctr, FirewallScript, HostsScript, verify)
 	out, err := host.Run(ctx, vars+firewallFunctions+gatherScript, nil)
 	if err != nil {
 		return nil, err

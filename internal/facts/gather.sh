@@ -15,6 +15,7 @@ echo @flags
 [ ! -e /sys/fs/selinux/enforce ] || echo selinux
 ! has_firewall || echo firewall
 [ ! -e "$firewall" ] || sh "$firewall" check >/dev/null || echo firewall-shut
+[ ! -e "$hosts" ] || sh "$hosts" check || echo hosts-edited
 echo @programs
 for module in /usr/share/selinux/packages/container.pp*; do
 	[ ! -e "$module" ] || echo container-selinux

@@ -150,10 +150,12 @@ func (h *Host) readUnits(s sections) {
 			Pending: pending[name],
 		}
 	}
-	// systemd still calls the unit active when its rules are gone, so only a restart helps: hence Pending.
-	if u, ok := h.Units[FirewallUnit]; ok && s.set("flags")["firewall-shut"] {
-		u.Active, u.Pending = false, true
-		h.Units[FirewallUnit] = u
+	// systemd still calls the unit active when its work has been undone, so only a restart helps: hence Pending.
+	for name, flag := range map[string]string{FirewallUnit: "firewall-shut", HostsUnit: "hosts-edited"} {
+		if u, ok := h.Units[name]; ok && s.set("flags")[flag] {
+			u.Active, u.Pending = false, true
+			h.Units[name] = u
+		}
 	}
 }
 

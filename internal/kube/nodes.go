@@ -96,7 +96,9 @@ func (c *Client) ApplyNode(ctx context.Context, want *desired.Node) error {
 
 func createNode(ctx context.Context, nodes dynamic.ResourceInterface, want *desired.Node) error {
 	node := &corev1.Node{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}}
-	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: want.Address.String()}}
+	for _, address := range want.Addresses {
+		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address.String()})
+	}
 	want.ApplyTo(node)
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(node)
 	if err == nil {

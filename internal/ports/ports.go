@@ -9,6 +9,8 @@ import (
 
 // The fixed ports. The API's own is in the spec.
 const (
+	SSH               = 22
+	DNS               = 53
 	HTTP              = 80
 	HTTPS             = 443
 	NFS               = 2049
@@ -26,6 +28,15 @@ const (
 	KubeRouterHealth  = 20244
 	FirstNodePort     = 30000
 	LastNodePort      = 32767
+)
+
+// The names of the rules that a cloud's firewall treats apart.
+const (
+	APIServer  = "kube-apiserver"
+	Overlay    = "pod overlay"
+	NodePorts  = "NodePorts"
+	Router     = "the router"
+	NameServer = "DNS"
 )
 
 // Protocol is an IP protocol, by the name that firewalls use.
@@ -47,6 +58,8 @@ type Rule struct {
 	// From are the roles that connect. With none, only the host itself does, unless Public.
 	From   []spec.Role
 	Public bool
+	// Network is the one that carries it; empty is ctlplane.
+	Network string
 	// Shared is set when the host's own service may be listening there already.
 	Shared bool
 }
@@ -59,34 +72,39 @@ func Table(c *spec.Cluster) []Rule {
 	nodes := NodeRoles()
 	control := []spec.Role{spec.ControlPlane}
 	etcd := []spec.Role{spec.Etcd}
-	tcp := func(name string, port int, to, from []spec.Role) Rule {
-		return Rule{Name: name, Protocol: TCP, First: port, Last: port, To: to, From: from}
+	on := c.ServiceNetworks
+	tcp := func(name string, port int, to []spec.Role, network string, from ...spec.Role) Rule {
+		return Rule{Name: name, Protocol: TCP, First: port, Last: port, To: to, From: from, Network: network}
 	}
 	rules := []Rule{
-		{Name: "kube-apiserver", Protocol: TCP, First: c.API.Port, Last: c.API.Port, To: []spec.Role{spec.ControlPlane, spec.LB}, Public: true},
-		tcp("etcd clients", EtcdClient, etcd, []spec.Role{spec.ControlPlane, spec.Etcd}),
-		tcp("etcd peers", EtcdPeer, etcd, etcd),
-		tcp("etcd health", EtcdHealth, etcd, nil),
-		tcp("kube-controller-manager", ControllerManager, control, nil),
-		tcp("kube-scheduler", Scheduler, control, nil),
-		tcp("kubelet", Kubelet, nodes, nodes),
-		tcp("kubelet health", KubeletHealth, nodes, nil),
-		tcp("the API proxy", APIProxy, nodes, nil),
-		tcp("kube-proxy health", KubeProxyHealth, nodes, nil),
-		tcp("kube-proxy metrics", KubeProxyMetrics, nodes, nil),
-		tcp("kube-router health", KubeRouterHealth, nodes, nil),
-		{Name: "pod overlay", Protocol: UDP, First: VXLAN, Last: VXLAN, To: nodes, From: nodes},
-		{Name: "NodePorts", Protocol: TCP, First: FirstNodePort, Last: LastNodePort, To: nodes, Public: true},
-		{Name: "NodePorts", Protocol: UDP, First: FirstNodePort, Last: LastNodePort, To: nodes, Public: true},
+		{Name: APIServer, Protocol: TCP, First: c.API.Port, Last: c.API.Port, To: []spec.Role{spec.ControlPlane, spec.LB}, Public: true},
+		tcp("etcd clients", EtcdClient, etcd, on.Etcd, spec.ControlPlane, spec.Etcd),
+		tcp("etcd peers", EtcdPeer, etcd, on.Etcd, spec.Etcd),
+		tcp("etcd health", EtcdHealth, etcd, ""),
+		tcp("kube-controller-manager", ControllerManager, control, ""),
+		tcp("kube-scheduler", Scheduler, control, ""),
+		tcp("kubelet", Kubelet, nodes, on.Kubelet, nodes...),
+		tcp("kubelet health", KubeletHealth, nodes, ""),
+		tcp("the API proxy", APIProxy, nodes, ""),
+		tcp("kube-proxy health", KubeProxyHealth, nodes, ""),
+		tcp("kube-proxy metrics", KubeProxyMetrics, nodes, ""),
+		tcp("kube-router health", KubeRouterHealth, nodes, ""),
+		{Name: Overlay, Protocol: UDP, First: VXLAN, Last: VXLAN, To: nodes, From: nodes, Network: on.Overlay},
+	}
+	for _, protocol := range []Protocol{TCP, UDP} {
+		rules = append(rules,
+			Rule{Name: NodePorts, Protocol: protocol, First: FirstNodePort, Last: LastNodePort, To: nodes, Public: true, Network: on.Ingress},
+			// A resolver's stub may have the port on loopback.
+			Rule{Name: NameServer, Protocol: protocol, First: DNS, Last: DNS, To: []spec.Role{spec.DNS}, Public: true, Shared: true})
 	}
 	if c.Services.Router != nil {
 		// Its pods' host ports are forwarded, not listened on, but a cloud's firewall must let them in.
 		for _, port := range []int{HTTP, HTTPS} {
-			rules = append(rules, Rule{Name: "the router", Protocol: TCP, First: port, Last: port, To: routerRoles(c), Public: true})
+			rules = append(rules, Rule{Name: Router, Protocol: TCP, First: port, Last: port, To: routerRoles(c), Public: true, Network: on.Ingress})
 		}
 	}
 	if len(c.Services.Persistent()) > 0 {
-		rules = append(rules, Rule{Name: "NFS", Protocol: TCP, First: NFS, Last: NFS, To: []spec.Role{spec.NFS}, From: nodes, Shared: true})
+		rules = append(rules, Rule{Name: "NFS", Protocol: TCP, First: NFS, Last: NFS, To: []spec.Role{spec.NFS}, From: nodes, Shared: true, Network: on.Storage})
 	}
 	return rules
 }

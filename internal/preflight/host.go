@@ -174,6 +174,8 @@ func (h *hostCheck) checkRanges() {
 	}
 	check("podCIDR", h.Spec.Kubernetes.PodCIDR)
 	check("serviceCIDR", h.Spec.Kubernetes.ServiceCIDR)
+	check("podIPv6CIDR", h.Spec.Kubernetes.PodIPv6CIDR)
+	check("serviceIPv6CIDR", h.Spec.Kubernetes.ServiceIPv6CIDR)
 }
 
 func (c *checker) checkVirtualAddress() {

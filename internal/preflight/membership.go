@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -46,6 +47,8 @@ func (c *checker) checkFixed() {
 		{"kubernetes.podCIDR", was.PodCIDR, now.PodCIDR},
 		{"kubernetes.nodePrefix", was.NodePrefix, now.NodePrefix},
 		{"kubernetes.serviceCIDR", was.ServiceCIDR, now.ServiceCIDR},
+		{"kubernetes.podIPv6CIDR", orUnset(was.PodIPv6CIDR), orUnset(now.PodIPv6CIDR)},
+		{"kubernetes.serviceIPv6CIDR", orUnset(was.ServiceIPv6CIDR), orUnset(now.ServiceIPv6CIDR)},
 		{"kubernetes.dnsDomain", was.DNSDomain, now.DNSDomain},
 		{"whether kubernetes.podNetwork is none", was.OwnCNI, now.OwnCNI},
 		{"api.port", c.Record.APIPort, c.Spec.API.Port},
@@ -58,6 +61,13 @@ func (c *checker) checkFixed() {
 	if to < from || to > from+1 {
 		c.fail("kubernetes.version is %s in this cluster and cannot become %s: Kubernetes moves only forward, one minor version at a time", c.Record.Kubernetes, c.Spec.Kubernetes.Version)
 	}
+}
+
+func orUnset(prefix netip.Prefix) string {
+	if !prefix.IsValid() {
+		return "unset"
+	}
+	return prefix.String()
 }
 
 func minor(version string) (n int) {

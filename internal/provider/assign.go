@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"slices"
 )
 
@@ -35,4 +36,13 @@ func Assign(have []Machine, counts map[string]int, name func(pool string, taken 
 		}
 	}
 	return a
+}
+
+// FreeAddress returns the lowest address of an isolated network that is not taken. The first three are kept for routers.
+func FreeAddress(cidr netip.Prefix, taken func(netip.Addr) bool) (netip.Addr, bool) {
+	address := cidr.Addr().Next().Next().Next().Next()
+	for taken(address) {
+		address = address.Next()
+	}
+	return address, cidr.Contains(address.Next())
 }

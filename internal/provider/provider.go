@@ -42,6 +42,8 @@ type Machine struct {
 	// Address is where SSH connects; InternalAddress, if valid, is what other hosts use.
 	Address         string
 	InternalAddress netip.Addr
+	// Addresses are those that the provider gave it on isolated networks.
+	Addresses map[string]netip.Addr
 	// Login is set by a provider that chose the credentials itself.
 	Login Login
 }

@@ -50,6 +50,9 @@ type Network struct {
 	NodePrefix  int          `json:"nodePrefix"`
 	ServiceCIDR netip.Prefix `json:"serviceCIDR"`
 	DNSDomain   string       `json:"dnsDomain"`
+	// The IPv6 ranges are set in a dual-stack cluster.
+	PodIPv6CIDR     netip.Prefix `json:"podIPv6CIDR,omitzero"`
+	ServiceIPv6CIDR netip.Prefix `json:"serviceIPv6CIDR,omitzero"`
 	// OwnCNI is set when the user brings the pod network.
 	OwnCNI bool `json:"ownCNI,omitempty"`
 }
@@ -63,6 +66,9 @@ type Host struct {
 	Public      string       `json:"public"`
 	PodCIDR     netip.Prefix `json:"podCIDR,omitzero"`
 	Preemptible bool         `json:"preemptible,omitempty"`
+	// Addresses has one for each network that the host is on, and Peer is its etcd member's.
+	Addresses spec.Addresses `json:"addresses,omitempty"`
+	Peer      netip.Addr     `json:"peer,omitzero"`
 	// Retired marks a host on its way out, which no longer keeps the record or counts for the lock.
 	Retired bool `json:"retired,omitempty"`
 	// Login is how the last writer reached a host that no provider made.
@@ -217,5 +223,6 @@ func (r *Record) Stamp(host string) []byte {
 
 // NetworkOf returns the fixed part of a spec.
 func NetworkOf(k spec.Kubernetes) Network {
-	return Network{PodCIDR: k.PodCIDR, NodePrefix: k.NodePrefix, ServiceCIDR: k.ServiceCIDR, DNSDomain: k.DNSDomain, OwnCNI: k.PodNetwork == spec.NoNetwork}
+	return Network{PodCIDR: k.PodCIDR, NodePrefix: k.NodePrefix, ServiceCIDR: k.ServiceCIDR, DNSDomain: k.DNSDomain,
+		PodIPv6CIDR: k.PodIPv6CIDR, ServiceIPv6CIDR: k.ServiceIPv6CIDR, OwnCNI: k.PodNetwork == spec.NoNetwork}
 }

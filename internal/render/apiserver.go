@@ -3,6 +3,7 @@ package render
 import (
 	"crypto/tls"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"slipway/internal/ports"
 	"slipway/internal/release"
 	"slipway/internal/spec"
+	"slipway/internal/topology"
 )
 
 func apiServer(h *host) {
@@ -23,8 +25,8 @@ func apiServer(h *host) {
 	u.protect()
 
 	service := "kubernetes.default.svc." + cfg.Kubernetes.DNSDomain
-	names := slices.Concat(h.ownNames(), h.c.APINames,
-		[]string{h.Public, h.c.APIServiceIP().String(), "kubernetes", "kubernetes.default", "kubernetes.default.svc", service})
+	names := slices.Concat(h.ownNames(cfg.ServiceNetworks.API), h.c.APINames,
+		[]string{h.Public, h.Internal.String(), h.c.APIServiceIP().String(), "kubernetes", "kubernetes.default", "kubernetes.default.svc", service})
 	cert, key := u.certificate(layout.PKIDir+"/apiserver", ca.Cluster, pki.Request{User: "kube-apiserver", Names: names})
 	kubeletCert, kubeletKey := u.certificate(layout.PKIDir+"/apiserver-kubelet-client", ca.Cluster, pki.Request{User: "kube-apiserver-kubelet-client"})
 	etcdCert, etcdKey := u.certificate(layout.PKIDir+"/apiserver-etcd-client", ca.Etcd, pki.Request{User: "kube-apiserver-etcd-client"})
@@ -32,11 +34,11 @@ func apiServer(h *host) {
 	trusted := u.trusts("ca", ca.Cluster)
 
 	ours := flags{
-		"advertise-address":        h.Internal.String(),
+		"advertise-address":        h.advertised().String(),
 		"secure-port":              strconv.Itoa(cfg.API.Port),
 		"tls-cert-file":            cert,
 		"tls-private-key-file":     key,
-		"service-cluster-ip-range": cfg.Kubernetes.ServiceCIDR.String(),
+		"service-cluster-ip-range": ranges(cfg.Kubernetes.ServiceCIDR, cfg.Kubernetes.ServiceIPv6CIDR),
 		"allow-privileged":         "true",
 		"profiling":                "false",
 		"v":                        u.verbosity(),
@@ -78,6 +80,15 @@ func apiServer(h *host) {
 		ours["tls-sni-cert-key"] = u.namedCertificates()
 	}
 	u.run(u.program(release.KubeAPIServer, "kube-apiserver"), ours, h.Settings.APIServer.Flags)
+}
+
+// advertised is where the kubernetes Service leads, so it must be IPv4 and within reach of every node.
+func (h *host) advertised() netip.Addr {
+	network := h.c.Spec.ServiceNetworks.API
+	if !h.On(network).Is4() || slices.ContainsFunc(h.c.nodes, func(node *topology.Host) bool { return !node.Joins(network) }) {
+		return h.Internal
+	}
+	return h.On(network)
 }
 
 func (u *unit) authentication() string {
@@ -123,7 +134,7 @@ func (h *host) etcdServers() string {
 	}
 	var urls []string
 	for _, member := range h.c.With(spec.Etcd) {
-		urls = append(urls, member.URL(ports.EtcdClient))
+		urls = append(urls, member.EtcdURL(ports.EtcdClient))
 	}
 	return strings.Join(urls, ",")
 }

@@ -35,7 +35,8 @@ func virtualAddress(h *host) {
 	u := h.unit("kube-api-vip", desired.Edge, "Virtual address of the Kubernetes API")
 	u.Health = "https://" + netip.AddrPortFrom(api.VirtualAddress, uint16(api.Port)).String() + "/readyz"
 	u.Reloads = true
-	u.Service = append(u.Service, "ExecReload=kill -HUP $MAINPID", "KillMode=mixed")
+	u.Service = append(u.Service, "ExecReload=kill -HUP $MAINPID", "KillMode=mixed",
+		"ProtectSystem=full") // or it leaves files under /etc/iproute2
 	config := h.template("keepalived.conf", struct {
 		*topology.Host
 		spec.API

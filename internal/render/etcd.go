@@ -18,15 +18,15 @@ func etcd(h *host) {
 	u.env("ETCD_INITIAL_CLUSTER_STATE", "existing")
 	u.Service = append(u.Service, "EnvironmentFile=-"+layout.EtcdJoin, "StateDirectory=etcd", "StateDirectoryMode=0700")
 
-	identity := pki.Request{User: h.Node, Names: h.ownNames(), Client: true}
+	identity := pki.Request{User: h.Node, Names: h.ownNames(h.c.Spec.ServiceNetworks.Etcd), Client: true}
 	cert, key := u.certificate(layout.PKIDir+"/etcd/server", ca, identity)
 	peerCert, peerKey := u.certificate(layout.PKIDir+"/etcd/peer", ca, identity)
 	trusted := u.trusts("etcd/ca", ca)
 	u.run(u.program(release.Etcd, "etcd"), flags{
 		"name":                           h.Node,
 		"data-dir":                       layout.EtcdData,
-		"listen-client-urls":             local("https", ports.EtcdClient, "") + "," + h.URL(ports.EtcdClient),
-		"advertise-client-urls":          h.URL(ports.EtcdClient),
+		"listen-client-urls":             local("https", ports.EtcdClient, "") + "," + h.EtcdURL(ports.EtcdClient),
+		"advertise-client-urls":          h.EtcdURL(ports.EtcdClient),
 		"listen-peer-urls":               h.PeerURL(),
 		"initial-advertise-peer-urls":    h.PeerURL(),
 		"listen-metrics-urls":            local("http", ports.EtcdHealth, ""),

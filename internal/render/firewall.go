@@ -78,14 +78,14 @@ func (h *host) openings() []opening {
 	for _, rule := range ports.For(&h.c.Spec.Cluster, h.Roles) {
 		from := []netip.Prefix{{}}
 		if !rule.Public {
-			from = h.sources(rule.From...)
+			from = h.sources(rule.Network, rule.From...)
 		}
 		for _, source := range from {
 			all = append(all, opening{string(rule.Protocol), rule.First, rule.Last, source})
 		}
 	}
 	if h.sharesVirtualAddress() {
-		for _, source := range h.sources(h.vrrpRole()) {
+		for _, source := range h.sources(spec.CtlPlane, h.vrrpRole()) {
 			all = append(all, opening{Protocol: vrrp, From: source})
 		}
 	}
@@ -104,12 +104,12 @@ func (h *host) sharesVirtualAddress() bool {
 	return h.c.Spec.API.VirtualAddress.IsValid() && h.Is(h.vrrpRole())
 }
 
-// sources returns where the hosts with any of the roles connect from.
-func (h *host) sources(roles ...spec.Role) []netip.Prefix {
+// sources returns where the hosts with any of the roles connect from, on a network.
+func (h *host) sources(network string, roles ...spec.Role) []netip.Prefix {
 	var peers []*topology.Host
 	// A host that is leaving is a member of etcd, and runs pods, until the end of this run.
 	for _, peer := range slices.Concat(h.c.Hosts, h.c.Leaving) {
-		if peer.Is(roles...) && peer.Internal.Is4() {
+		if peer.Is(roles...) && peer.On(network).Is4() {
 			peers = append(peers, peer)
 		}
 	}
@@ -117,9 +117,9 @@ func (h *host) sources(roles ...spec.Role) []netip.Prefix {
 	widen := len(peers) > maxListedHosts && slices.Contains(roles, spec.Worker)
 	from := make([]netip.Prefix, len(peers))
 	for i, peer := range peers {
-		from[i] = netip.PrefixFrom(peer.Internal, 32)
-		if widen && peer.Link.Prefix.Contains(peer.Internal) {
-			from[i] = peer.Link.Prefix.Masked()
+		from[i] = netip.PrefixFrom(peer.On(network), 32)
+		if subnet := peer.Addresses.On(network); widen && subnet.IsValid() {
+			from[i] = subnet.Masked()
 		}
 	}
 	// A host that does not answer has no known subnet, and is usually within another's.

@@ -125,7 +125,7 @@ func (s shell) facts() *facts.Host { return must(facts.Gather(s.t.Context(), "te
 // newMachine starts a host with systemd.
 func newMachine(t *testing.T) shell {
 	dir := t.TempDir()
-	p := must(localhosts.New("firewall", spec.LocalProvider{}, localhosts.Options{Dir: filepath.Join(dir, "hosts"), CacheDir: testCache()}))
+	p := must(localhosts.New(&spec.Cluster{Name: "firewall"}, localhosts.Options{Dir: filepath.Join(dir, "hosts"), CacheDir: testCache()}))
 	t.Cleanup(func() { same(t, p.Destroy(context.Background(), "test"), nil) })
 	m := must(p.Apply(t.Context(), provider.Want{UID: "test", Machines: []provider.Wanted{{Name: "node-1", Pool: "node"}}})).Machines[0]
 	same(t, os.WriteFile(dir+"/known", []byte(m.Address+" "+m.Login.HostKeys[0]+"\n"), 0o600), nil)

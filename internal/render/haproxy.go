@@ -1,10 +1,11 @@
 package render
 
 import (
+	"net/netip"
+
 	"slipway/internal/desired"
 	"slipway/internal/ports"
 	"slipway/internal/spec"
-	"slipway/internal/topology"
 )
 
 // apiProxy is how a node reaches whichever API server is healthy.
@@ -22,11 +23,22 @@ func (u *unit) haproxy(bind string) {
 	h.needs("haproxy", "haproxy", "haproxy")
 	ca := public("/etc/haproxy/slipway-ca.crt", h.c.ca.Cluster.Cert)
 	ca.Why = "it is not the cluster's CA certificate"
+	type server struct {
+		Name    string
+		Address netip.AddrPort
+	}
+	var servers []server
+	for _, s := range h.c.With(spec.ControlPlane) {
+		address := s.Internal
+		if network := h.c.Spec.ServiceNetworks.API; h.Joins(network) {
+			address = s.On(network)
+		}
+		servers = append(servers, server{s.Node, netip.AddrPortFrom(address, uint16(h.c.Spec.API.Port))})
+	}
 	config := u.reads(public("/etc/haproxy/"+u.Name+".cfg", h.template("haproxy.cfg", struct {
 		Bind, CA string
-		Port     int
-		Servers  []*topology.Host
-	}{bind, u.reads(ca), h.c.Spec.API.Port, h.c.With(spec.ControlPlane)})))
+		Servers  []server
+	}{bind, u.reads(ca), servers})))
 	u.Type, u.Reloads = "notify", true
 	u.Service = append(u.Service, "ExecReload=haproxy -c -q -f "+config, "ExecReload=kill -USR2 $MAINPID", "KillMode=mixed", "SuccessExitStatus=143")
 	u.finish("haproxy -Ws -f " + config)

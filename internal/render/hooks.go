@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"slipway/internal/desired"
-	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
 
@@ -31,7 +30,7 @@ func (in *Input) Hooks(h *topology.Host) ([]desired.Hook, error) {
 		if !hook.Chooses(&h.HostConfig) {
 			continue
 		}
-		vars, err := json.Marshal(h.Vars)
+		own, err := json.Marshal(h.Vars)
 		if err != nil {
 			return nil, fmt.Errorf("hook %s: vars: %w", hook.Name, err)
 		}
@@ -39,9 +38,9 @@ func (in *Input) Hooks(h *topology.Host) ([]desired.Hook, error) {
 		out := desired.Hook{Name: hook.Name, When: hook.When, Script: file.Script, Command: hook.Command, Env: map[string]string{}}
 		// Secrets count by name only: a hash of one would let a reader of the host test guesses.
 		out.Hash = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %x %s %q",
-			hook.When, file.Script, hook.Command, file.Inputs, vars, slices.Sorted(maps.Keys(hook.Env)))))
+			hook.When, file.Script, hook.Command, file.Inputs, own, slices.Sorted(maps.Keys(hook.Env)))))
 		if hook.Command == "" {
-			out.Env = in.scriptEnv(h, vars)
+			out.Env = in.scriptEnv(h)
 			password := in.Secrets.Get(h.Settings.Proxy.Password)
 			out.Secrets = []string{password, strings.TrimPrefix(url.UserPassword("", password).String(), ":")}
 		}
@@ -55,8 +54,9 @@ func (in *Input) Hooks(h *topology.Host) ([]desired.Hook, error) {
 	return hooks, nil
 }
 
-func (in *Input) scriptEnv(h *topology.Host, vars []byte) map[string]string {
-	env := in.proxyEnv(h)
+func (in *Input) scriptEnv(h *topology.Host) map[string]string {
+	env, values := in.proxyEnv(h), in.Spec.NetMaps(h.Addresses).Vars(h.Vars)
+	vars, _ := json.Marshal(values) // Hooks has tried the user's
 	var roles []string
 	for _, role := range h.Roles {
 		roles = append(roles, string(role))
@@ -65,7 +65,7 @@ func (in *Input) scriptEnv(h *topology.Host, vars []byte) map[string]string {
 		"SLIPWAY_HOST": h.Name, "SLIPWAY_NODE": h.Node, "SLIPWAY_ADDRESS": h.Internal.String(), "SLIPWAY_POOL": h.Pool,
 		"SLIPWAY_ROLES": strings.Join(roles, ","), "SLIPWAY_OS_FAMILY": string(h.Facts.OS.Family), "SLIPWAY_VARS": string(vars),
 	})
-	for name, value := range h.Vars {
+	for name, value := range values {
 		text, isText := value.(string)
 		if !isText {
 			data, _ := json.Marshal(value) // it was part of vars
@@ -76,16 +76,4 @@ func (in *Input) scriptEnv(h *topology.Host, vars []byte) map[string]string {
 		}
 	}
 	return env
-}
-
-// notes say where a setting is only approximated, or a role does nothing here.
-func (c *cluster) notes() []string {
-	var notes []string
-	if slices.ContainsFunc(c.nodes, func(h *topology.Host) bool { return len(h.Settings.Registries.Additional) > 0 }) {
-		notes = append(notes, "containerd has no search list, so registries.additional are tried as mirrors of docker.io, under the image's docker.io name")
-	}
-	if len(c.With(spec.DNS)) > 0 {
-		notes = append(notes, "Slipway installs nothing for role dns on this provider")
-	}
-	return notes
 }

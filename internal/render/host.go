@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"net/netip"
 	"path"
 
 	"slipway/internal/artifact"
@@ -102,7 +103,27 @@ func (h *host) kubeconfig(name string, port int, req pki.Request) desired.File {
 	return f
 }
 
-// ownNames are what the host's servers answer to.
-func (h *host) ownNames() []string {
-	return []string{"localhost", "127.0.0.1", h.Node, h.Internal.String()}
+// ownNames are what the host's server on a network answers to.
+func (h *host) ownNames(network string) []string {
+	names := []string{"localhost", "127.0.0.1", h.Node, h.On(network).String()}
+	if h.Joins(network) {
+		names = append(names, h.c.hostName(h.Host)+"."+h.c.Spec.Label(network)+"."+h.c.hostsDomain())
+	}
+	return names
+}
+
+func texts[T fmt.Stringer](values []T) []string {
+	out := make([]string, len(values))
+	for i, value := range values {
+		out[i] = value.String()
+	}
+	return out
+}
+
+// ranges joins an IPv4 range and, in a dual-stack cluster, its IPv6 twin.
+func ranges(v4, v6 netip.Prefix) string {
+	if v6.IsValid() {
+		return v4.String() + "," + v6.String()
+	}
+	return v4.String()
 }

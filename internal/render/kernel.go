@@ -17,9 +17,9 @@ func kernel(h *host) {
 	// `down` puts these back; the kubelet and kube-proxy set the last four.
 	const before = layout.StateDir + "/sysctl.before"
 	u.Service = append(u.Service, "ExecStartPre=-sh -c 'test -e "+before+" || sysctl -e net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables "+
-		"net.ipv4.conf.all.route_localnet vm.overcommit_memory kernel.panic kernel.panic_on_oops >"+before+"'")
+		"net.ipv6.conf.all.forwarding net.ipv4.conf.all.route_localnet vm.overcommit_memory kernel.panic kernel.panic_on_oops >"+before+"'")
 	// In sysctl.d, so that a later `sysctl --system` sets them again instead of undoing them.
-	command := "sysctl --load " + u.reads(public("/etc/sysctl.d/99-zz-slipway.conf", h.template("sysctl.conf", h.Facts)))
+	command := "sysctl --load " + u.reads(public("/etc/sysctl.d/99-zz-slipway.conf", h.template("sysctl.conf", h.c.Spec.Kubernetes)))
 	u.Service = append(u.Service, "ExecReload="+command)
 	u.finish(command)
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -30,15 +31,19 @@ func kubelet(h *host) {
 	u.Health = local("http", ports.KubeletHealth, "/healthz")
 	u.ReadiesNode = h.c.Spec.Kubernetes.PodNetwork != spec.NoNetwork
 
-	user := "system:node:" + h.Node
-	cert, key := u.certificate(layout.KubeletDir+"/pki/kubelet", h.c.ca.Cluster, pki.Request{User: user, Names: []string{h.Node, h.Internal.String()}})
+	user, node := "system:node:"+h.Node, h.c.node(h.Host)
+	var listen netip.Addr
+	if h.Joins(h.c.Spec.ServiceNetworks.Kubelet) {
+		listen = node.Addresses[0]
+	}
+	cert, key := u.certificate(layout.KubeletDir+"/pki/kubelet", h.c.ca.Cluster, pki.Request{User: user, Names: append(texts(node.Addresses), h.Node)})
 	config := h.template("kubelet.yaml", struct {
 		*facts.Host
 		CA, Cert, Key, Driver, Domain, VolumePlugins string
-		DNS                                          netip.Addr
+		DNS, Listen                                  netip.Addr
 		MaxPods                                      int
 	}{h.Facts, u.trusts("ca", h.c.ca.Cluster), cert, key, h.cgroupDriver(), h.c.Spec.Kubernetes.DNSDomain, volumePluginDir,
-		h.c.DNSServiceIP(), cmp.Or(h.Settings.Kubelet.MaxPods, 110)})
+		h.c.DNSServiceIP(), listen, cmp.Or(h.Settings.Kubelet.MaxPods, 110)})
 
 	u.run(u.program(release.Kubelet, "kubelet"), flags{
 		"config": u.reads(private(layout.KubeletDir+"/config.yaml", config)),
@@ -46,15 +51,18 @@ func kubelet(h *host) {
 		// back to them if those ever expire.
 		"kubeconfig":        u.reads(h.kubeconfig("kubelet", ports.APIProxy, pki.Request{User: user, Group: "system:nodes"})),
 		"hostname-override": h.Node,
-		"node-ip":           h.Internal.String(),
+		"node-ip":           strings.Join(texts(node.Addresses), ","),
 		"v":                 u.verbosity(),
 	}, h.Settings.Kubelet.Flags)
-	h.out.Node = h.c.node(h.Host)
+	h.out.Node = node
 }
 
 func (c *cluster) node(h *topology.Host) *desired.Node {
-	n := &desired.Node{Name: h.Node, PodCIDR: h.PodCIDR, Address: h.Internal, Annotations: h.Annotations,
+	n := &desired.Node{Name: h.Node, PodCIDRs: c.PodRanges(h), Addresses: []netip.Addr{h.On(c.Spec.ServiceNetworks.Kubelet)}, Annotations: h.Annotations,
 		Labels: map[string]string{"slipway/pool": h.Pool}, Cordoned: cordoned(h)}
+	if h.IPv6.IsValid() {
+		n.Addresses = append(n.Addresses, h.IPv6)
+	}
 	for _, role := range h.Roles {
 		n.Labels[roleLabel+string(role)] = ""
 	}

@@ -11,8 +11,11 @@ import (
 	"slipway/internal/release"
 )
 
-// vxlanOverhead is what the overlay adds to each packet.
-const vxlanOverhead = 50
+// What the overlay adds to each packet, over IPv4 and over IPv6.
+const (
+	vxlanOverhead  = 50
+	vxlanOverhead6 = 70
+)
 
 // agent starts a node's network agent, with credentials of its own in a group that RBAC knows.
 func (h *host) agent(name, description string) (u *unit, kubeconfig string) {
@@ -28,9 +31,12 @@ func kubeProxy(h *host) {
 	ours := flags{
 		"kubeconfig":        kubeconfig,
 		"hostname-override": h.Node,
-		"cluster-cidr":      h.c.Spec.Kubernetes.PodCIDR.String(),
+		"cluster-cidr":      ranges(h.c.Spec.Kubernetes.PodCIDR, h.c.Spec.Kubernetes.PodIPv6CIDR),
 		"proxy-mode":        "iptables",
 		"v":                 u.verbosity(),
+	}
+	if network := h.c.Spec.ServiceNetworks.Ingress; h.Joins(network) {
+		ours["nodeport-addresses"] = h.c.Spec.Networks[network].CIDR.String()
 	}
 	if !h.Facts.CanRaiseLimits {
 		ours["oom-score-adj"] = "0"
@@ -46,17 +52,30 @@ func flannel(h *host) {
 	u, kubeconfig := h.agent("flanneld", "flannel pod network")
 	u.Type = "notify"
 	u.env("NODE_NAME", h.Node)
+	networks, dual := h.c.Spec.ServiceNetworks, h.c.Spec.Kubernetes.DualStack()
+	address := h.On(networks.Overlay)
+	link, _ := h.Facts.Find(address)
+	overhead, iface := vxlanOverhead, address.String()
+	if dual {
+		// Given an address, flanneld looks for no IPv6 one beside it.
+		overhead, iface = vxlanOverhead6, link.Link
+	}
+	var ingress netip.Addr
+	if h.Joins(networks.Ingress) {
+		ingress = h.On(networks.Ingress)
+	}
 	// Slipway gave the node its range, so the plain bridge plugin needs nothing from flanneld,
 	// and the node is Ready as soon as its kubelet starts.
 	h.add(private("/etc/cni/net.d/10-slipway.conflist", h.template("cni.conflist", struct {
-		Range netip.Prefix
-		MTU   int
-	}{h.PodCIDR, h.Link.MTU - vxlanOverhead})))
+		Ranges  []netip.Prefix
+		MTU     int
+		Ingress netip.Addr
+	}{h.c.PodRanges(h.Host), link.MTU - overhead, ingress})))
 	u.run(u.program(release.Flannel, "flanneld"), flags{
 		"kube-subnet-mgr": "true",
 		"kubeconfig-file": kubeconfig,
 		"net-config-path": u.reads(public(layout.KubernetesDir+"/flannel.json", h.template("flannel.json", h.c.Spec.Kubernetes))),
-		"iface":           h.Internal.String(),
+		"iface":           iface,
 		"ip-masq":         "true",
 		"v":               u.verbosity(),
 	}, h.Settings.Flannel.Flags)
@@ -76,7 +95,8 @@ func kubeRouter(h *host) {
 		"enable-cni":               "false",
 		"kubeconfig":               kubeconfig,
 		"hostname-override":        h.Node,
-		"service-cluster-ip-range": h.c.Spec.Kubernetes.ServiceCIDR.String(),
+		"service-cluster-ip-range": ranges(h.c.Spec.Kubernetes.ServiceCIDR, h.c.Spec.Kubernetes.ServiceIPv6CIDR),
+		"enable-ipv6":              strconv.FormatBool(h.c.Spec.Kubernetes.DualStack()),
 		"health-port":              strconv.Itoa(ports.KubeRouterHealth),
 		"v":                        u.verbosity(),
 	}, nil)

@@ -29,6 +29,9 @@ func (in *Input) proxyEnv(h *topology.Host, direct ...string) map[string]string 
 	for _, member := range slices.Concat([]*topology.Host{h}, in.With(spec.ControlPlane), in.With(spec.Etcd), in.With(spec.LB)) {
 		direct = append(direct, member.Node, member.Internal.String())
 	}
+	for _, network := range in.Spec.Networks {
+		direct = append(direct, network.CIDR.String())
+	}
 	direct = slices.Concat(direct, in.APINames, proxy.NoProxy)
 	slices.Sort(direct)
 	for name, value := range map[string]string{

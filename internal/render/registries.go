@@ -52,7 +52,8 @@ func registries(h *host) {
 		case dockerHub:
 			file.Server = "https://registry-1.docker.io"
 		case "all":
-			name, file.Server = "_default", ""
+			// Without a server, containerd would give the registry all capabilities back.
+			name, file.Server = "_default", "https://blocked.invalid"
 		}
 		h.add(public(registryDir+"/"+name+"/hosts.toml", h.template("hosts.toml", file)))
 	}

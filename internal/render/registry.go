@@ -60,7 +60,7 @@ func (c *cluster) planRegistry() *hostedRegistry {
 		r.outside = append(r.outside, cfg.Name)
 	}
 	for _, h := range r.Where.Hosts {
-		r.outside = append(r.outside, strings.ToLower(h.Public), h.Internal.String())
+		r.outside = append(r.outside, strings.ToLower(c.Front(h)), h.On(c.Spec.ServiceNetworks.Ingress).String())
 	}
 	if shared := cfg.S3 != nil || slices.Contains(accessModes(c.Spec.Services.Persistent()[cfg.Volume]), "ReadWriteMany"); !shared {
 		r.Where.Replicas = 1

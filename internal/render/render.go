@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"runtime"
 	"slices"
 	"time"
@@ -48,6 +49,7 @@ type component struct {
 func components() []component {
 	return []component{
 		{everywhere, nil, firewall},
+		{everywhere, nil, hostsBlock},
 		{everywhere, nil, distribution},
 		{onNodes, nil, kernel},
 		{onNodes, nil, trustRegistry},
@@ -122,6 +124,8 @@ type cluster struct {
 	// workloadNodes counts the nodes that ordinary pods may run on.
 	workloadNodes  int
 	hostedRegistry *hostedRegistry
+	// sharedHosts are the lines that are in every host's /etc/hosts.
+	sharedHosts string
 }
 
 // Render returns what every host that answers should have, and the cluster's objects.
@@ -140,7 +144,7 @@ func Render(in Input) (*desired.State, error) {
 			c.workloadNodes++
 		}
 	}
-	c.hostedRegistry = c.planRegistry()
+	c.hostedRegistry, c.sharedHosts = c.planRegistry(), c.hostsLines(c.listedEverywhere()...)
 
 	hosts := make([]*host, len(in.Hosts))
 	var group errgroup.Group
@@ -188,4 +192,19 @@ func (h *host) render() error {
 		return fmt.Errorf("%s: %w", h.Name, err)
 	}
 	return nil
+}
+
+// notes say where a setting is only approximated.
+func (c *cluster) notes() []string {
+	notes := slices.Clone(c.Notes)
+	if slices.ContainsFunc(c.nodes, func(h *topology.Host) bool { return len(h.Settings.Registries.Additional) > 0 }) {
+		notes = append(notes, "containerd has no search list, so registries.additional are tried as mirrors of docker.io, under the image's docker.io name")
+	}
+	s := c.Spec.ServiceNetworks
+	if slices.ContainsFunc(c.Hosts, func(h *topology.Host) bool {
+		return h.Facts != nil && h.Facts.Firewall && slices.ContainsFunc([]netip.Addr{h.IPv6, h.Peer, h.On(s.API), h.On(s.Storage)}, netip.Addr.Is6)
+	}) {
+		notes = append(notes, "Slipway opens only IPv4 in a host's own firewall: admit the cluster's IPv6 networks yourself")
+	}
+	return notes
 }

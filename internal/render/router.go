@@ -8,10 +8,10 @@ import (
 	"net/netip"
 
 	"slipway/internal/desired"
+	"slipway/internal/ports"
 	"slipway/internal/record"
 	"slipway/internal/release"
 	"slipway/internal/spec"
-	"slipway/internal/topology"
 )
 
 func routerRoles() []spec.Role { return []spec.Role{spec.Infra, spec.Worker, spec.ControlPlane} }
@@ -46,16 +46,16 @@ func (c *cluster) router(state *desired.State) error {
 	service := desired.Service{Name: "the router"}
 	for _, h := range where.Hosts {
 		// With no Ingress for it, a request that reaches Traefik gets 404.
-		service.Probes = append(service.Probes, desired.Probe{From: h.Name, URL: "http://" + h.Internal.String() + "/slipway-probe", Status: http.StatusNotFound})
+		service.Probes = append(service.Probes, desired.Probe{From: h.Name, URL: "http://" + netip.AddrPortFrom(h.On(c.Spec.ServiceNetworks.Ingress), ports.HTTP).String() + "/slipway-probe", Status: http.StatusNotFound})
 	}
 	state.Services = append(state.Services, service)
 	return c.addTemplate(state, service.Name, "router.yaml", struct {
 		placement
 		record.KeyPair
 		Image, Revision string
-		Front           *topology.Host
+		Front           string
 		FrontIsName     bool
-	}{where, pair, c.image(release.Traefik), c.revision(pair.Cert), where.Hosts[0], !isAddress(where.Hosts[0].Public)})
+	}{where, pair, c.image(release.Traefik), c.revision(pair.Cert), c.Front(where.Hosts[0]), !isAddress(c.Front(where.Hosts[0]))})
 }
 
 func (c *cluster) routerCertificate(cfg *spec.Router) (record.KeyPair, error) {

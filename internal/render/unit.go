@@ -84,7 +84,9 @@ func (u *unit) logLevel() string {
 
 // run finishes the unit with its flags, one a line. The user's win over ours.
 func (u *unit) run(program string, ours flags, users map[string]string, switches ...string) {
-	maps.Copy(ours, users)
+	for name, value := range users {
+		ours[name] = u.h.c.Spec.NetMaps(u.h.Addresses).Expand(value)
+	}
 	words := append([]string{execWord(program)}, switches...)
 	for _, name := range slices.Sorted(maps.Keys(ours)) {
 		for value := range strings.SplitSeq(ours[name], "\n") {

@@ -83,7 +83,7 @@ func (c *cluster) persistentVolume(name string, cfg spec.Volume) (persistentVolu
 			if len(servers) != 1 {
 				return v, fmt.Errorf("%d hosts with the role nfs answer; it takes exactly one, or a server by name", len(servers))
 			}
-			v.Server = servers[0].Internal.String()
+			v.Server = servers[0].On(c.Spec.ServiceNetworks.Storage).String()
 		}
 	case cfg.HostPath != nil:
 		i := slices.IndexFunc(c.nodes, func(h *topology.Host) bool { return h.Name == cfg.HostPath.Host })
@@ -121,7 +121,8 @@ func volumeFolders(h *host) {
 		u.reads(public("/etc/exports.d/slipway.exports", h.template("exports", struct {
 			Paths   []string
 			Clients []*topology.Host
-		}{exports, h.c.nodes})))
+			Network string
+		}{exports, h.c.nodes, h.c.Spec.ServiceNetworks.Storage})))
 	}
 	u.Service = append(u.Service, "ExecReload="+command)
 	u.finish(command)

@@ -82,7 +82,7 @@ forget_rules() {
 }
 
 forget_network() {
-	for link in cni0 flannel.1; do ip link del $link 2>/dev/null || true; done
+	for link in cni0 flannel.1 flannel-v6.1; do ip link del $link 2>/dev/null || true; done
 	for namespace in /run/netns/cni-*; do
 		[ -n "$(ip netns pids "${namespace##*/}" 2>/dev/null)" ] || ip netns del "${namespace##*/}" 2>/dev/null || true
 	done
@@ -99,7 +99,7 @@ restore_sysctls() {
 	while read -r key _ value; do
 		! grep -qs "^[[:space:]-]*$key[[:space:]]*=" /etc/sysctl.conf /etc/sysctl.d/*.conf /run/sysctl.d/*.conf || continue
 		case $key in
-		net.ipv4.ip_forward | net.bridge.*)
+		net.ipv4.ip_forward | net.ipv6.* | net.bridge.*)
 			! ip -d -o link show | grep -Eq '\\ +(bridge|veth|tun|wireguard|ppp|gre|ipip|vxlan|vti|xfrm) ' || continue
 			;;
 		esac
@@ -133,6 +133,7 @@ refuse_mounts "$@" "$run_dir" "$state_dir"
 
 # systemd runs no ExecStop for a unit whose start failed halfway.
 ! grep -qxF /etc/slipway/firewall.sh "$manifest" || [ ! -e /etc/slipway/firewall.sh ] || sh /etc/slipway/firewall.sh close
+! grep -qxF /etc/slipway/hosts.sh "$manifest" || [ ! -e /etc/slipway/hosts.sh ] || sh /etc/slipway/hosts.sh remove
 ! grep -qxF /etc/slipway/selinux.sh "$manifest" || [ ! -e /etc/slipway/selinux.sh ] || sh /etc/slipway/selinux.sh restore
 if ours kubelet; then
 	forget_network

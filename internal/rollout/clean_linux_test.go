@@ -39,7 +39,7 @@ type ownServer struct {
 
 func newOwnServer(t *testing.T) ownServer {
 	dir := t.TempDir()
-	p, err := local.New("clean", spec.LocalProvider{}, localOptions(dir+"/hosts"))
+	p, err := local.New(&spec.Cluster{Name: "clean"}, localOptions(dir+"/hosts"))
 	if err != nil {
 		t.Fatal(err)
 	}

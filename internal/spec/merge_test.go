@@ -114,7 +114,7 @@ func TestMergeProperties(t *testing.T) {
 
 		// Levels merge as files do.
 		levels := load(t, layers(fmt.Sprintf("vars: %s\npools: {master: {vars: %s}}\nhosts: {master-1: {vars: %s}}", texts...)))
-		host, err := levels.HostJSON("master-1", "")
+		host, err := levels.HostJSON("master-1", "", nil)
 		must(t, err)
 		same(t, exactJSON(t, host)["vars"], want)
 
@@ -186,7 +186,7 @@ func TestHostLevels(t *testing.T) {
 	other, err := c.Host("compute-9", "compute", "")
 	must(t, err)
 	same(t, []any{other.SSH.User, other.Settings.LogLevel}, []any{"admin", 0})
-	_, err = c.HostYAML("comput-1", "")
+	_, err = c.HostYAML("comput-1", "", nil)
 	wantError(t, err, "compute-1 to compute-2")
 	_, err = c.Host("a", "comput", "")
 	wantError(t, err, `did you mean "compute"?`)

@@ -36,6 +36,12 @@ func textRule(name string) func(string) error {
 		return jumpHosts
 	case "ipv4Range":
 		return ipv4Range
+	case "ipv6Range":
+		return ipv6Range
+	case "ipRange":
+		return ipRange
+	case "networkName":
+		return matching(`^[A-Za-z][\w-]{0,39}$`, "a network's name; use up to 40 letters, digits, _ and -, starting with a letter")
 	case "labelKey":
 		return labelKey
 	case "labelValue":
@@ -145,6 +151,18 @@ func ipv4Range(text string) error {
 	if err != nil || !prefix.Addr().Is4() {
 		return unless(false, text, "an IPv4 range, such as 10.10.0.0/16")
 	}
+	return ipRange(text)
+}
+
+func ipv6Range(text string) error {
+	if prefix, err := netip.ParsePrefix(text); err != nil || !prefix.Addr().Is6() {
+		return unless(false, text, "an IPv6 range, such as fd00:10::/56")
+	}
+	return ipRange(text)
+}
+
+func ipRange(text string) error {
+	prefix, _ := netip.ParsePrefix(text) // its type has parsed it
 	return unless(prefix == prefix.Masked(), text, "the start of its range; write "+prefix.Masked().String())
 }
 

@@ -25,21 +25,21 @@ func (c *Config) YAML() ([]byte, error) {
 }
 
 // HostJSON is what holds for one host, before its OS family is known.
-func (c *Config) HostJSON(name, pool string) ([]byte, error) {
+func (c *Config) HostJSON(name, pool string, a Addresses) ([]byte, error) {
 	tree, err := c.hostTree(name, pool, "")
 	if err != nil {
 		return nil, err
 	}
-	return tree.json()
+	return c.NetMaps(a).shown(tree).json()
 }
 
 // HostYAML is HostJSON as YAML.
-func (c *Config) HostYAML(name, pool string) ([]byte, error) {
+func (c *Config) HostYAML(name, pool string, a Addresses) ([]byte, error) {
 	tree, err := c.hostTree(name, pool, "")
 	if err != nil {
 		return nil, err
 	}
-	return encodeYAML(tree.yaml(func(keyPath) bool { return false }, nil))
+	return encodeYAML(c.NetMaps(a).shown(tree).yaml(func(keyPath) bool { return false }, nil))
 }
 
 // Origin says who set one value. File is "default" or "--set" where so, and Line is then 0.

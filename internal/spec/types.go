@@ -43,6 +43,10 @@ type Cluster struct {
 	Pools map[string]Pool `yaml:"pools" required:"true" keys:"dnsLabel"`
 	// Single hosts, by name. Provider `ssh` lists every host here.
 	Hosts map[string]Host `yaml:"hosts,omitempty" keys:"address"`
+	// Isolated networks, by name. Every host is also on `ctlplane`, its own first network.
+	Networks map[string]Network `yaml:"networks,omitempty" keys:"networkName"`
+	// The network that each kind of traffic uses. Unset, it is `ctlplane`.
+	ServiceNetworks ServiceNetworks `yaml:"serviceNetworks,omitempty"`
 	// Settings and variables for the hosts of one OS family, beneath all other levels.
 	OSFamilies map[OSFamily]FamilyLayer `yaml:"osFamilies,omitempty"`
 	// What the cluster hosts besides DNS.
@@ -107,6 +111,10 @@ type Kubernetes struct {
 	NodePrefix int `yaml:"nodePrefix" range:"8,28"`
 	// The range that Service addresses come from. It cannot change later.
 	ServiceCIDR netip.Prefix `yaml:"serviceCIDR" required:"true" check:"ipv4Range"`
+	// With `serviceIPv6CIDR`, it makes pods dual-stack. Each node gets a /64 of it. It cannot change later.
+	PodIPv6CIDR netip.Prefix `yaml:"podIPv6CIDR,omitempty" check:"ipv6Range"`
+	// The IPv6 range of Services, a /108 or narrower. It cannot change later.
+	ServiceIPv6CIDR netip.Prefix `yaml:"serviceIPv6CIDR,omitempty" check:"ipv6Range"`
 	// The DNS suffix of Services. It cannot change later.
 	DNSDomain string `yaml:"dnsDomain" required:"true" check:"dnsName"`
 }
@@ -192,6 +200,8 @@ type Pool struct {
 	Roles []Role `yaml:"roles" required:"true" merge:"replace"`
 	// How many machines the provider makes, named `POOL-1`, `POOL-2` and so on; `node remove` may leave gaps. Provider `ssh` takes `hosts` instead.
 	Count int `yaml:"count,omitempty" range:"0,10000"`
+	// The isolated networks that its hosts join. Unset, a machine of your own is on each one in which it has an address.
+	Networks []string `yaml:"networks,omitempty" merge:"replace"`
 
 	NodeOptions `yaml:",inline"`
 	Layer       `yaml:",inline"`

@@ -29,6 +29,7 @@ func validate(c *Config, found *problems) {
 		v.checkHooks()
 		v.checkAPI()
 		v.checkServices()
+		v.checkNetworks()
 	}
 }
 
@@ -161,6 +162,10 @@ func (v validator) checkRanges() {
 	ranges := []namedRange{{pods, k.PodCIDR}, {services, k.ServiceCIDR}}
 	if local := v.Provider.Local; local != nil {
 		ranges = append(ranges, namedRange{keyPath{"provider", "local", "subnet"}, local.Subnet})
+	}
+	ranges = append(ranges, namedRange{keyPath{"kubernetes", "podIPv6CIDR"}, k.PodIPv6CIDR}, namedRange{keyPath{"kubernetes", "serviceIPv6CIDR"}, k.ServiceIPv6CIDR})
+	for _, name := range slices.Sorted(maps.Keys(v.Networks))[:min(len(v.Networks), maxNetworks+1)] {
+		ranges = append(ranges, namedRange{keyPath{"networks", name, "cidr"}, v.Networks[name].CIDR})
 	}
 	for i, first := range ranges {
 		for _, b := range ranges[i+1:] {

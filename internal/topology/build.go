@@ -70,11 +70,13 @@ func Build(in Input) (*Cluster, error) {
 	problems = append(problems, c.checkUnique()...)
 	problems = append(problems, c.assignPodRanges(in.Recorded))
 	c.chooseEndpoint(in.Balancer)
+	c.noteFallbacks()
 	return c, errors.Join(problems...)
 }
 
 func leaving(m Machine, was record.Host) *Host {
-	h := &Host{Node: was.NodeName, Internal: was.Internal, Public: was.Public, PodCIDR: was.PodCIDR, Login: m.Own, Facts: m.Facts}
+	h := &Host{Node: was.NodeName, Internal: was.Internal, Public: was.Public, PodCIDR: was.PodCIDR, Login: m.Own, Facts: m.Facts,
+		Addresses: was.Addresses, Peer: was.Peer}
 	h.Name, h.Pool, h.Roles, h.Preemptible = m.Name, m.Pool, was.Roles, was.Preemptible
 	h.Vanished = m.State == ""
 	return h
@@ -91,7 +93,7 @@ func place(cfg *spec.Config, m Machine, was record.Host) (*Host, error) {
 	}
 	h := &Host{HostConfig: config, Login: m.Own, Facts: m.Facts, PodCIDR: was.PodCIDR}
 	if m.Facts == nil {
-		h.Node, h.Internal, h.Public = was.NodeName, was.Internal, was.Public
+		h.Node, h.Internal, h.Public, h.Addresses, h.Peer = was.NodeName, was.Internal, was.Public, was.Addresses, was.Peer
 		return h, nil
 	}
 	// The recorded name outlives a change of host name: a Node cannot be renamed.
@@ -99,12 +101,18 @@ func place(cfg *spec.Config, m Machine, was record.Host) (*Host, error) {
 	if len(validation.IsDNS1123Subdomain(h.Node))+len(validation.IsValidLabelValue(h.Node)) > 0 {
 		return nil, fmt.Errorf("%q cannot name a Node, which takes a DNS name of at most 63 characters: change the host name, or set its nodeName", h.Node)
 	}
-	if h.Link, err = internalAddress(m, cmp.Or(config.InternalAddress, m.InternalAddress), was.Internal); err != nil {
+	chosen := cmp.Or(config.InternalAddress, m.InternalAddress)
+	if own, declared := cfg.Networks[spec.CtlPlane]; declared && !chosen.IsValid() {
+		if chosen = within(m.Facts, own.CIDR, was.Internal).Addr(); !chosen.IsValid() {
+			return nil, fmt.Errorf("it has no address in networks.ctlplane, %s: give it one, or set its internalAddress", own.CIDR)
+		}
+	}
+	if h.Link, err = internalAddress(m, chosen, was.Internal); err != nil {
 		return nil, err
 	}
 	h.Internal = h.Link.Prefix.Addr()
 	h.Public = cmp.Or(config.PublicAddress, m.Address)
-	return h, nil
+	return h, h.findNetworks(cfg, was)
 }
 
 func internalAddress(m Machine, chosen, recorded netip.Addr) (facts.Address, error) {
@@ -133,8 +141,8 @@ func checkChange(h *Host, was record.Host) error {
 	switch {
 	case h.Node != before.Node:
 		return fmt.Errorf("its Node is named %s and cannot become %s: %s", before.Node, h.Node, fix)
-	case before.Is(spec.Etcd) && h.Internal != before.Internal:
-		return fmt.Errorf("its etcd member is at %s and cannot move to %s: %s", before.Internal, h.Internal, fix)
+	case before.Is(spec.Etcd) && h.Peer != before.Peer:
+		return fmt.Errorf("its etcd member is at %s and cannot move to %s: %s", before.Peer, h.Peer, fix)
 	case before.Is(spec.Etcd) && !h.Is(spec.Etcd), before.Is(spec.ControlPlane) && !h.Is(spec.ControlPlane), before.IsNode() && !h.IsNode():
 		return fmt.Errorf("its roles are %v and cannot become %v: %s", before.Roles, h.Roles, fix)
 	}
@@ -168,6 +176,9 @@ func (c *Cluster) chooseEndpoint(balancer string) {
 	c.Endpoint = cmp.Or(names...)
 	if control := c.With(spec.ControlPlane); c.Endpoint == "" && len(control) > 0 {
 		c.Endpoint = control[0].Public
+	}
+	if len(c.With(spec.DNS)) > 0 {
+		names = append(names, "api."+c.Zone())
 	}
 	c.APINames = slices.DeleteFunc(append(names, api.ExtraNames...), func(name string) bool { return name == "" })
 }

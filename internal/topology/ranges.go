@@ -37,3 +37,15 @@ func offset(addr netip.Addr, n int) netip.Addr {
 	binary.BigEndian.PutUint32(b[:], binary.BigEndian.Uint32(b[:])+uint32(n))
 	return netip.AddrFrom4(b)
 }
+
+// PodRanges returns a node's ranges. In a dual-stack cluster, the nth IPv4 range goes with the nth /64.
+func (c *Cluster) PodRanges(h *Host) []netip.Prefix {
+	k := c.Spec.Kubernetes
+	if !k.DualStack() {
+		return []netip.Prefix{h.PodCIDR}
+	}
+	n := binary.BigEndian.Uint32(h.PodCIDR.Addr().AsSlice()) - binary.BigEndian.Uint32(k.PodCIDR.Addr().AsSlice())
+	b := k.PodIPv6CIDR.Addr().As16()
+	binary.BigEndian.PutUint64(b[:], binary.BigEndian.Uint64(b[:])+uint64(n>>(32-k.NodePrefix)))
+	return []netip.Prefix{h.PodCIDR, netip.PrefixFrom(netip.AddrFrom16(b), 64)}
+}

@@ -22,6 +22,8 @@ type Cluster struct {
 	Endpoint string
 	// APINames are the names and addresses that every API server answers to.
 	APINames []string
+	// Notes say where a host falls back to ctlplane.
+	Notes []string
 
 	byRole map[spec.Role][]*Host
 }
@@ -34,6 +36,9 @@ type Host struct {
 	// Internal is the address that other hosts use, and Link the interface that has it.
 	Internal netip.Addr
 	Link     facts.Address
+	// Addresses has one for each network that the host is on. Peer is its etcd member's, and IPv6 a dual-stack Node's.
+	Addresses  spec.Addresses
+	Peer, IPv6 netip.Addr
 	// Public is the name or address that people outside use.
 	Public  string
 	PodCIDR netip.Prefix
@@ -53,18 +58,19 @@ func (h *Host) Is(roles ...spec.Role) bool {
 // IsNode reports whether the host runs a kubelet.
 func (h *Host) IsNode() bool { return h.Is(ports.NodeRoles()...) }
 
-// URL returns the https address of one of the host's ports, as other hosts use it.
-func (h *Host) URL(port uint16) string {
-	return "https://" + netip.AddrPortFrom(h.Internal, port).String()
+// EtcdURL returns the address of one of its member's ports, as other hosts use it.
+func (h *Host) EtcdURL(port uint16) string {
+	return "https://" + netip.AddrPortFrom(h.Peer, port).String()
 }
 
 // PeerURL identifies the host in etcd's member list.
-func (h *Host) PeerURL() string { return h.URL(ports.EtcdPeer) }
+func (h *Host) PeerURL() string { return h.EtcdURL(ports.EtcdPeer) }
 
 // Entry is what the record keeps of the host.
 func (h *Host) Entry() record.Host {
 	return record.Host{Pool: h.Pool, Roles: slices.Sorted(slices.Values(h.Roles)), NodeName: h.Node,
-		Internal: h.Internal, Public: h.Public, PodCIDR: h.PodCIDR, Login: h.Login, Preemptible: h.Preemptible}
+		Internal: h.Internal, Public: h.Public, PodCIDR: h.PodCIDR, Login: h.Login, Preemptible: h.Preemptible,
+		Addresses: h.Addresses, Peer: h.Peer}
 }
 
 // With returns the hosts that have a role. The caller must not change the list.

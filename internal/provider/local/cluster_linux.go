@@ -34,6 +34,8 @@ type cluster struct {
 	Subnet   netip.Prefix `json:"subnet"`
 	Machines []machine    `json:"machines"` // sorted by name
 	Balanced bool         `json:"balanced"`
+	// Networks are the isolated ones. One stays until the cluster goes, and keeps its place, which names its links.
+	Networks []isolated `json:"networks,omitempty"`
 
 	dir string
 }
@@ -42,6 +44,8 @@ type machine struct {
 	Name    string     `json:"name"`
 	Pool    string     `json:"pool"`
 	Address netip.Addr `json:"address"`
+	// Addresses are by isolated network.
+	Addresses map[string]netip.Addr `json:"addresses,omitempty"`
 }
 
 func newCluster(dir, uid string, subnet netip.Prefix) *cluster {
@@ -104,7 +108,7 @@ func (c *cluster) admit(want provider.Want) (changed bool, err error) {
 		if !c.Subnet.Contains(address.Next()) {
 			return false, fmt.Errorf("subnet %s has no address left for %s: ask for fewer hosts, or make the cluster with a larger provider.local.subnet", c.Subnet, w.Name)
 		}
-		c.Machines = append(c.Machines, machine{w.Name, w.Pool, address})
+		c.Machines = append(c.Machines, machine{Name: w.Name, Pool: w.Pool, Address: address})
 		changed = true
 	}
 	slices.SortFunc(c.Machines, func(a, b machine) int { return strings.Compare(a.Name, b.Name) })

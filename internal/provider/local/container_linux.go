@@ -19,6 +19,8 @@ type container struct {
 	name    string // runc's name for it
 	dir     string // runc's bundle
 	address netip.Addr
+	// addresses are by isolated network.
+	addresses map[string]netip.Addr
 }
 
 func (c *cluster) containers() []container {
@@ -37,11 +39,6 @@ func (ct container) runPath(elem ...string) string {
 }
 
 func (ct container) cgroup() string { return cgroupPrefix + ct.cluster.ID + "-" + ct.name }
-
-func (ct container) link() string {
-	a := ct.address.As4()
-	return fmt.Sprintf("sl%s-%x", ct.cluster.ID, a[2:])
-}
 
 // A process is told from any other that has had its number.
 type process struct {
@@ -114,8 +111,10 @@ func (ct container) start(ctx context.Context, config *specs.Spec) error {
 	if err := readJSON(ct.runPath("pid"), &pid); err != nil {
 		return err
 	}
-	if err := ct.plug(pid); err != nil {
-		return err
+	for _, cable := range ct.cables() {
+		if err := cable.plug(pid); err != nil {
+			return err
+		}
 	}
 	if _, err := run(ctx, "runc", root, "start", ct.name); err != nil {
 		return err
@@ -147,7 +146,12 @@ func (ct container) stop(ctx context.Context) error {
 	if err := removeCgroups(ctx, ct.cgroup()); err != nil {
 		return fmt.Errorf("stop %s: %w", ct.name, err)
 	}
-	if err := errors.Join(removeLink(ct.link()), removeTree(ct.cluster.runPath("runc", ct.name))); err != nil {
+	for _, cable := range ct.cables() {
+		if err := removeLink(cable.link); err != nil {
+			return err
+		}
+	}
+	if err := removeTree(ct.cluster.runPath("runc", ct.name)); err != nil {
 		return err
 	}
 	return removeTree(ct.runPath())

@@ -161,6 +161,9 @@ func (c *cluster) passRules(chain []string, present bool) []string {
 		"FORWARD -i " + c.bridge() + " -j ACCEPT",
 		"FORWARD -o " + c.bridge() + " -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT",
 	}
+	if len(c.Networks) > 0 {
+		rules = append(rules, "FORWARD -i "+c.bridge()+"-+ -o "+c.bridge()+"-+ -j ACCEPT")
+	}
 	return slices.DeleteFunc(rules, func(rule string) bool { return slices.Contains(chain, "-A "+rule) != present })
 }
 

@@ -27,14 +27,14 @@ const hostKeyFile = "host_key.pub"
 var bootScript string
 
 func (c *cluster) host(m machine) container {
-	return container{cluster: c, name: m.Name, dir: c.path(machinesDir, m.Name), address: m.Address}
+	return container{cluster: c, name: m.Name, dir: c.path(machinesDir, m.Name), address: m.Address, addresses: m.Addresses}
 }
 
 func (c *cluster) describe(m machine) provider.Machine {
 	host := c.host(m)
 	described := provider.Machine{
 		Name: m.Name, Pool: m.Pool, State: provider.Stopped,
-		Address: m.Address.String(), InternalAddress: m.Address,
+		Address: m.Address.String(), InternalAddress: m.Address, Addresses: m.Addresses,
 		Login: provider.Login{User: "root", KeyFile: c.path(clientKey)},
 	}
 	// A half-made machine has no key yet.
@@ -98,7 +98,7 @@ func (c *cluster) seed(dir string, m machine) error {
 	}
 	id := make([]byte, 16)
 	_, _ = rand.Read(id) // It never fails.
-	hosts := fmt.Sprintf("127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n%s %s\n", m.Address, m.Name)
+	const hosts = "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 
 	in := func(name string) string { return filepath.Join(dir, name) }
 	errs := []error{makeDir(dir, 0o700)}

@@ -58,7 +58,7 @@ func TestRebootKeepsDataWithoutTheCache(t *testing.T) {
 	sh(t, `for name in $(runc --root "$1/runc" list -q); do runc --root "$1/runc" delete -f "$name"; done
 		rm -r "$1"; ip link del "$2"; nft flush ruleset`, c.runPath(), c.bridge())
 
-	p := must(New("demo", spec.LocalProvider{}, Options{Dir: s.dir, CacheDir: t.TempDir()}))
+	p := must(New(&spec.Cluster{Name: "demo"}, Options{Dir: s.dir, CacheDir: t.TempDir()}))
 	stopped := must(p.List(t.Context()))
 	equal(t, stopped.Machines[0].State, provider.Stopped)
 	equal(t, stopped.Balancer, provider.Balancer{})

@@ -81,10 +81,10 @@ func TestAddressesAreStableAndRunOut(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
-	p := must(New("demo", spec.LocalProvider{}, Options{}))
+	p := must(New(&spec.Cluster{Name: "demo"}, Options{}))
 	equal(t, p.Name("web", func(name string) bool { return name == "web-1" || name == "web-3" }), "web-2")
 	for _, name := range []string{"", "..", "a/b", "-a", balancerName, strings.Repeat("a", 64)} {
-		_, err := New(name, spec.LocalProvider{}, Options{})
+		_, err := New(&spec.Cluster{Name: name}, Options{})
 		failsWith(t, err, "cannot name")
 		failsWith(t, checkWant(provider.Want{UID: "u", Machines: []provider.Wanted{{Name: name}}}), "cannot name")
 	}
@@ -101,7 +101,7 @@ func TestStoredClusters(t *testing.T) {
 	equal(t, must(Clusters(dir)), []string{"blank", "cut", "newer"})
 	equal(t, must(Clusters(filepath.Join(dir, "absent"))), nil)
 	for name, text := range map[string]string{"newer": "use a newer Slipway", "blank": "restore the file", "cut": "unexpected end"} {
-		_, err := must(New(name, spec.LocalProvider{}, Options{Dir: dir})).List(t.Context())
+		_, err := must(New(&spec.Cluster{Name: name}, Options{Dir: dir})).List(t.Context())
 		failsWith(t, err, text)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/vishvananda/netlink"
-	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 )
 
@@ -44,17 +43,17 @@ func (c *cluster) networkRepairs(ctx context.Context) ([]repair, error) {
 	if !c.bridgeWorks(bridge) {
 		repairs = append(repairs, repair{"bridge " + c.bridge(), func() error { return c.makeBridge(ctx, ups) }})
 	}
+	for i, n := range c.Networks {
+		if !n.works(c.isolatedBridge(i)) {
+			repairs = append(repairs, repair{"bridge of network " + n.Name, func() error { return c.makeIsolated(i) }})
+		}
+	}
 	for _, ct := range c.containers() {
 		pid := ct.pid()
-		if pid == 0 {
-			continue
-		}
-		link, err := findLink(ct.link())
-		if err != nil {
-			return nil, err
-		}
-		if bridge == nil || !isUp(link) || link.Attrs().MasterIndex != bridge.Attrs().Index {
-			repairs = append(repairs, repair{"link of " + ct.name, func() error { return ct.plug(pid) }})
+		for _, cable := range ct.cables() {
+			if pid != 0 && !cable.plugged() {
+				repairs = append(repairs, repair{"link of " + ct.name, func() error { return cable.plug(pid) }})
+			}
 		}
 	}
 	return repairs, nil
@@ -79,6 +78,11 @@ func (c *cluster) removeNetwork(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
+	for i := range c.Networks {
+		if err := removeLink(c.isolatedBridge(i)); err != nil {
+			return err
+		}
+	}
 	if err := removeLink(c.bridge()); err != nil {
 		return err
 	}
@@ -103,7 +107,7 @@ func (c *cluster) makeBridge(ctx context.Context, ups []netlink.Link) error {
 		own = bridge.Attrs().Index
 	}
 	// The machine may have joined another network since the subnet was chosen.
-	uses, err := machineUses(own)
+	uses, err := machineUses(netlink.FAMILY_V4, own)
 	if err != nil {
 		return err
 	}
@@ -126,72 +130,28 @@ func (c *cluster) makeBridge(ctx context.Context, ups []netlink.Link) error {
 		// A host must not be able to advertise routes to the machine.
 		ignoreAbsent(sysctl("net/ipv6/conf/"+c.bridge()+"/disable_ipv6").set("1")),
 		forwarding(c.bridge()).set("1"),
-		netlink.AddrReplace(bridge, c.onSubnet(c.gateway())),
+		netlink.AddrReplace(bridge, linkAddress(netip.PrefixFrom(c.gateway(), c.Subnet.Bits()))),
 		netlink.LinkSetUp(bridge),
 	)
 }
 
-// plug joins the container whose first process is pid to the bridge.
-func (ct container) plug(pid int) error {
-	c := ct.cluster
-	bridge, err := netlink.LinkByName(c.bridge())
-	if err != nil {
-		return err
+func linkAddress(prefix netip.Prefix) *netlink.Addr {
+	a := &netlink.Addr{IPNet: &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen())}}
+	if prefix.Addr().Is6() {
+		a.Flags = unix.IFA_F_NODAD // nothing could listen on it meanwhile
 	}
-	link, err := findLink(ct.link())
-	if err != nil {
-		return err
-	}
-	if link == nil {
-		attrs := netlink.NewLinkAttrs()
-		attrs.Name, attrs.MTU = ct.link(), bridge.Attrs().MTU
-		veth := netlink.NewVeth(attrs)
-		veth.PeerName, veth.PeerNamespace, veth.PeerHardwareAddr = "eth0", netlink.NsPid(pid), hardwareAddress(ct.address)
-		if err := netlink.LinkAdd(veth); err != nil {
-			return fmt.Errorf("add link %s: %w", ct.link(), err)
-		}
-		link = veth
-	}
-	if err := ct.configureInside(pid); err != nil {
-		return fmt.Errorf("configure eth0: %w", err)
-	}
-	return errors.Join(netlink.LinkSetMaster(link, bridge), netlink.LinkSetUp(link))
-}
-
-func (ct container) configureInside(pid int) error {
-	ns, err := netns.GetFromPid(pid)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = ns.Close() }()
-	inside, err := netlink.NewHandleAt(ns, unix.NETLINK_ROUTE)
-	if err != nil {
-		return err
-	}
-	defer inside.Close()
-	eth, err := inside.LinkByName("eth0")
-	if err != nil {
-		return err
-	}
-	return errors.Join(
-		inside.AddrReplace(eth, ct.cluster.onSubnet(ct.address)),
-		inside.LinkSetUp(eth),
-		inside.RouteReplace(&netlink.Route{LinkIndex: eth.Attrs().Index, Gw: ct.cluster.gateway().AsSlice()}),
-	)
-}
-
-func (c *cluster) onSubnet(address netip.Addr) *netlink.Addr {
-	return &netlink.Addr{IPNet: &net.IPNet{IP: address.AsSlice(), Mask: net.CIDRMask(c.Subnet.Bits(), 32)}}
+	return a
 }
 
 // hardwareAddress follows the IP address, so that neighbours' ARP caches stay true when a host restarts.
 func hardwareAddress(address netip.Addr) net.HardwareAddr {
-	return append(net.HardwareAddr{0x02, 0x53}, address.AsSlice()...)
+	bytes := address.AsSlice()
+	return append(net.HardwareAddr{0x02, 0x53}, bytes[len(bytes)-4:]...)
 }
 
 // uplinks returns the links that carry a default route.
 func uplinks() ([]netlink.Link, error) {
-	routes, err := allRoutes()
+	routes, err := allRoutes(netlink.FAMILY_V4)
 	if err != nil {
 		return nil, err
 	}

@@ -52,7 +52,7 @@ func TestNAT(t *testing.T) {
 	t.Cleanup(func() { sh(t, "nft flush ruleset") })
 	s := newSite(t)
 
-	_, err := must(New("demo", spec.LocalProvider{Subnet: netip.MustParsePrefix("198.18.2.0/25")}, Options{Dir: s.dir, CacheDir: cacheDir()})).
+	_, err := must(New(&spec.Cluster{Name: "demo", Provider: spec.Provider{Local: &spec.LocalProvider{Subnet: netip.MustParsePrefix("198.18.2.0/25")}}}, Options{Dir: s.dir, CacheDir: cacheDir()})).
 		Apply(t.Context(), want())
 	failsWith(t, err, "overlaps 198.18.2.0/24")
 

@@ -23,12 +23,14 @@ var validName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 type local struct {
 	name   string
 	subnet netip.Prefix
+	spec   *spec.Cluster
 	opts   Options
 }
 
 // New returns the provider of one cluster. It touches nothing.
-func New(cluster string, cfg spec.LocalProvider, opts Options) (provider.Provider, error) {
-	if err := errors.Join(checkName("cluster", cluster), checkSubnet(cfg.Subnet)); err != nil {
+func New(cfg *spec.Cluster, opts Options) (provider.Provider, error) {
+	subnet := cmp.Or(cfg.Provider.Local, new(spec.LocalProvider)).Subnet
+	if err := errors.Join(checkName("cluster", cfg.Name), checkSubnet(subnet)); err != nil {
 		return nil, err
 	}
 	dir, err := filepath.Abs(cmp.Or(opts.Dir, DefaultDir))
@@ -36,7 +38,7 @@ func New(cluster string, cfg spec.LocalProvider, opts Options) (provider.Provide
 		return nil, err
 	}
 	opts.Dir = dir
-	return &local{name: cluster, subnet: cfg.Subnet, opts: opts}, nil
+	return &local{name: cfg.Name, subnet: subnet, spec: cfg, opts: opts}, nil
 }
 
 func checkName(kind, name string) error {
@@ -76,7 +78,12 @@ func (l *local) List(ctx context.Context) (provider.Fleet, error) {
 	if err := l.checkSameSubnet(c); err != nil {
 		l.opts.reporter().Note("%v", err)
 	}
-	return c.fleet(ctx)
+	fleet, err := c.fleet(ctx)
+	// The cluster was loaded for this call alone, and is not saved.
+	if changed, refused := c.join(l.spec); changed || refused != nil {
+		fleet.Repairs = append(fleet.Repairs, "isolated networks")
+	}
+	return fleet, err
 }
 
 func (c *cluster) fleet(ctx context.Context) (provider.Fleet, error) {
@@ -175,7 +182,11 @@ func (l *local) claim(ctx context.Context, want provider.Want) (*cluster, error)
 	if err != nil {
 		return nil, err
 	}
-	if fresh || changed {
+	joined, err := c.join(l.spec)
+	if err != nil {
+		return nil, err
+	}
+	if fresh || changed || joined {
 		// Others may see that the cluster exists, and no more.
 		if err := errors.Join(makeDir(c.dir, 0o711), c.save()); err != nil {
 			return nil, err
@@ -242,7 +253,7 @@ func (l *local) Remove(ctx context.Context, uid, name string) error {
 		if err := discard(host.dir); err != nil {
 			return err
 		}
-		c.Machines = slices.DeleteFunc(c.Machines, func(other machine) bool { return other == m })
+		c.Machines = slices.DeleteFunc(c.Machines, func(other machine) bool { return other.Name == m.Name })
 		return c.save()
 	})
 }

@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 
 // actAsSlipway is the process that tests kill.
 func actAsSlipway(verb, dir string) int {
-	p, err := New("demo", spec.LocalProvider{}, Options{Dir: dir, CacheDir: cacheDir()})
+	p, err := New(&spec.Cluster{Name: "demo"}, Options{Dir: dir, CacheDir: cacheDir()})
 	if err == nil && verb == "apply" {
 		_, err = p.Apply(context.Background(), want("node-1", "node-2"))
 	} else if err == nil {
@@ -83,7 +83,7 @@ func newSite(t testing.TB) *site {
 }
 
 func (s *site) provider(name string) provider.Provider {
-	return must(New(name, spec.LocalProvider{}, Options{Dir: s.dir, CacheDir: cacheDir()}))
+	return must(New(&spec.Cluster{Name: name}, Options{Dir: s.dir, CacheDir: cacheDir()}))
 }
 
 func (s *site) cluster(name string) *cluster { return must(loadCluster(filepath.Join(s.dir, name))) }

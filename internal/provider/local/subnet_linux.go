@@ -55,7 +55,7 @@ func pickSubnet(asked netip.Prefix, uses []use) (netip.Prefix, error) {
 }
 
 func (l *local) freeSubnet() (netip.Prefix, error) {
-	uses, err := machineUses(0)
+	uses, err := machineUses(netlink.FAMILY_V4, 0)
 	if err != nil {
 		return netip.Prefix{}, err
 	}
@@ -76,12 +76,12 @@ func (l *local) freeSubnet() (netip.Prefix, error) {
 }
 
 // machineUses lists the machine's addresses and its routes in every table, but for one link's.
-func machineUses(exceptLink int) ([]use, error) {
-	routes, err := allRoutes()
+func machineUses(family, exceptLink int) ([]use, error) {
+	routes, err := allRoutes(family)
 	if err != nil {
 		return nil, err
 	}
-	addresses, err := netlink.AddrList(nil, netlink.FAMILY_V4)
+	addresses, err := netlink.AddrList(nil, family)
 	if err != nil {
 		return nil, fmt.Errorf("read this machine's addresses: %w", err)
 	}
@@ -99,8 +99,8 @@ func machineUses(exceptLink int) ([]use, error) {
 	return uses, nil
 }
 
-func allRoutes() ([]netlink.Route, error) {
-	routes, err := netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{}, netlink.RT_FILTER_TABLE)
+func allRoutes(family int) ([]netlink.Route, error) {
+	routes, err := netlink.RouteListFiltered(family, &netlink.Route{}, netlink.RT_FILTER_TABLE)
 	if err != nil {
 		return nil, fmt.Errorf("read this machine's routes: %w", err)
 	}

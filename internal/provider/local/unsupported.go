@@ -13,7 +13,7 @@ import (
 var errNeedsLinux = errors.New("the local provider needs Linux: run Slipway in a Linux virtual machine, or choose another provider")
 
 // New says that the provider needs Linux.
-func New(string, spec.LocalProvider, Options) (provider.Provider, error) { return nil, errNeedsLinux }
+func New(*spec.Cluster, Options) (provider.Provider, error) { return nil, errNeedsLinux }
 
 // Prepare says that the provider needs Linux.
 func Prepare(context.Context, Options) error { return errNeedsLinux }

@@ -6,6 +6,9 @@ authentication:
   webhook: {enabled: true}
   x509: {clientCAFile: {{json .CA}}}
 authorization: {mode: Webhook}
+{{- if .Listen.IsValid}}
+address: {{json .Listen}}
+{{- end}}
 readOnlyPort: 0
 rotateCertificates: true
 tlsCertFile: {{json .Cert}}

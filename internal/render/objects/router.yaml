@@ -73,7 +73,7 @@ spec:
             - --ping=true
             - --providers.file.filename=/config/tls.yaml
             - --providers.kubernetesingress=true
-            - {{json (printf "--providers.kubernetesingress.ingressendpoint.%s=%s" (or (and .FrontIsName "hostname") "ip") .Front.Public)}}
+            - {{json (printf "--providers.kubernetesingress.ingressendpoint.%s=%s" (or (and .FrontIsName "hostname") "ip") .Front)}}
           ports:
             - {name: web, containerPort: 8000, hostPort: 80}
             - {name: websecure, containerPort: 8443, hostPort: 443}
