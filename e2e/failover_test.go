@@ -14,6 +14,7 @@ func TestAnyControlPlaneHostMayFail(t *testing.T) {
 	for _, h := range c.hosts(t, "master") {
 		c.step(t, h.name+" frozen", func(t *testing.T, c *cluster) { outlives(t, c, h.name, host.freeze) })
 		c.step(t, h.name+" cut off", func(t *testing.T, c *cluster) { outlives(t, c, h.name, host.cutOff) })
+		peersRecover(t, c)
 	}
 }
 
@@ -57,6 +58,15 @@ func outlives(t *testing.T, c *cluster, victim string, fault func(host, *testing
 
 	undo()
 	c.healthy(t)
+}
+
+// peersRecover waits out TCP's back-off between etcd's members. Until then a second fault would be two at once.
+func peersRecover(t *testing.T, c *cluster) {
+	for _, h := range c.hosts(t, "master") {
+		eventually(t, 3*time.Minute, h.name+" reaches its etcd peers", func() error {
+			return h.sh(t, "! ss -Htni '( sport = :2380 or dport = :2380 )' | grep backoff:").err()
+		})
+	}
 }
 
 // answersAgain wants an unbroken run of answers that begins within the limit. A few could all have missed the victim by luck.

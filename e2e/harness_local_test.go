@@ -159,7 +159,7 @@ const (
 	snapshotScript = `systemctl show -p Id -p InvocationID etcd kube-apiserver kube-controller-manager kube-scheduler \
 		containerd kubelet kube-proxy flanneld kube-router kube-api-proxy slipway-kernel | sed -n 's/^Id=\(.*\)\.service$/\1/p; s/^InvocationID=//p' | paste - -
 	for path in /etc /opt/slipway /var/lib/kubelet/config.yaml ` + recordFile + `; do
-		[ ! -e $path ] || find $path -type f -printf '%p\t%i %C@\n'
+		[ ! -e $path ] || find $path -type f -printf '%p\t%i %T@\n'
 	done`
 )
 

@@ -57,7 +57,7 @@ func (a *app) root() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(a.init(), a.up(), a.plan(), a.status(), a.down(), a.node(), a.list(), a.kubeconfig(),
-		a.ssh(), a.exec(), a.config(), a.convert(), a.inventory(), a.cache(), a.version())
+		a.ssh(), a.exec(), a.config(), a.render(), a.convert(), a.inventory(), a.cache(), a.version())
 	return root
 }
 

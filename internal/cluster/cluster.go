@@ -41,6 +41,8 @@ type Cluster struct {
 	cache    *artifact.Cache
 	state    stateFolder
 	errand   Errand
+	// balanced is set when the provider is to run a load balancer for the API.
+	balanced bool
 	// chosen is a new cluster's release, and fetched what this run has asked the cache for.
 	chosen  *release.Release
 	fetched artifact.Set
@@ -53,10 +55,8 @@ func Open(cfg *spec.Config, opts Options) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{Options: opts, spec: cfg, secrets: secrets, fetched: artifact.Set{}, state: stateFolder(filepath.Join(opts.StateDir, cfg.Name))}
-	if cfg.Provider.Local != nil {
-		if c.provider, err = local.New(&cfg.Cluster, c.localOptions()); err != nil {
-			return nil, err
-		}
+	if c.provider, err = c.openProvider(); err != nil {
+		return nil, err
 	}
 	c.cache = artifact.New(artifact.Options{Dir: opts.CacheDir, Mirrors: cfg.Mirrors, Progress: opts.Progress})
 	c.dialer = remote.NewDialer(remote.Options{
@@ -68,10 +68,6 @@ func Open(cfg *spec.Config, opts Options) (*Cluster, error) {
 
 // Close ends all connections.
 func (c *Cluster) Close() { c.dialer.Close() }
-
-func (c *Cluster) localOptions() local.Options {
-	return local.Options{Dir: c.LocalDir, CacheDir: c.CacheDir, Progress: c.Progress}
-}
 
 // Known returns the clusters that this machine has a state folder for, or runs.
 func Known(opts Options) ([]Summary, error) {

@@ -45,7 +45,7 @@ func (c *Cluster) Down(ctx context.Context) (existed bool, err error) {
 		preview.Machines = append(preview.Machines, plan.Change{Verb: plan.Delete, What: "machine " + m.Name, Why: "with all data on it"})
 	}
 	if f.UID != "" {
-		preview.Machines = append(preview.Machines, plan.Change{Verb: plan.Delete, What: "their network and load balancer"})
+		preview.Machines = append(preview.Machines, plan.Change{Verb: plan.Delete, What: "the networks, rules and load balancer made for them"})
 	}
 	for _, m := range own {
 		preview.Machines = append(preview.Machines, plan.Change{Verb: plan.Delete, What: "all that Slipway put on " + m.Name, Why: "its pods and etcd data too"})

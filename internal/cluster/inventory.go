@@ -103,23 +103,31 @@ func (c *Cluster) sshArguments(t remote.Target) []string {
 	if len(t.HostKeys) > 0 {
 		files += " " + vouched
 	}
-	trust := func(files, checking, proxy string) []string {
-		return []string{"-o", "UserKnownHostsFile=" + files, "-o", "StrictHostKeyChecking=" + checking, "-o", "ProxyCommand=" + proxy}
+	trust := func(files, checking, proxy, alias string) []string {
+		words := []string{"-o", "UserKnownHostsFile=" + files, "-o", "StrictHostKeyChecking=" + checking, "-o", "ProxyCommand=" + proxy}
+		if alias != "" {
+			words = append(words, "-o", "HostKeyAlias="+alias)
+		}
+		return words
 	}
-	proxy := "none"
-	for hop := range strings.FieldsFuncSeq(t.Bastion, func(r rune) bool { return r == ',' }) {
+	proxy, hops := "none", strings.FieldsFunc(t.Bastion, func(r rune) bool { return r == ',' })
+	for i, hop := range hops {
+		var alias string
+		if i == len(hops)-1 {
+			alias = t.BastionKeyAlias
+		}
 		at := strings.LastIndex(hop, "@") // Resolved spells every hop USER@HOST:PORT
 		address, port, _ := net.SplitHostPort(hop[at+1:])
-		words := append([]string{"ssh", "-l", hop[:at], "-p", port}, trust(files, checking, proxy)...)
+		words := append([]string{"ssh", "-l", hop[:at], "-p", port}, trust(files, checking, proxy, alias)...)
 		if t.KeyFile != "" {
 			words = append(words, "-o", "IdentityFile="+configPath(t.KeyFile))
 		}
 		proxy = percents(shellLine(words)) + " -W '[%h]:%p' " + percents(shellLine([]string{address}))
 	}
 	if len(t.HostKeys) > 0 {
-		return append(trust(vouched, "yes", proxy), "-o", "IdentitiesOnly=yes")
+		return append(trust(vouched, "yes", proxy, ""), "-o", "IdentitiesOnly=yes")
 	}
-	return trust(files, checking, proxy)
+	return trust(files, checking, proxy, t.KeyAlias)
 }
 
 // percents keeps ssh from expanding a % in text.

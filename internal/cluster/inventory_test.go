@@ -32,7 +32,7 @@ func TestAProvidersMachineIsExportedWithItsVouchedKey(t *testing.T) {
 	public, _, _ := ed25519.GenerateKey(nil)
 	key, _ := ssh.NewPublicKey(public)
 	m, err := c.machine(topology.Machine{Machine: provider.Machine{Name: "etcd", Pool: "p", Address: "192.0.2.1",
-		Login: provider.Login{User: "root", KeyFile: "/key", HostKeys: []string{string(ssh.MarshalAuthorizedKey(key))}}}})
+		Login: provider.Login{User: "root", KeyFile: "/key", HostKeys: []string{string(ssh.MarshalAuthorizedKey(key))}}}}, nil)
 	check(err)
 	file, err := c.writeInventory(t.TempDir(), []*Machine{m}, nil)
 	check(err)

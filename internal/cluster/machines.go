@@ -24,6 +24,8 @@ type Machine struct {
 	Conn  *remote.Host
 	// err is why it gave no facts.
 	err error
+	// booting is set on a cloud machine that this run has made or started.
+	booting bool
 	// noTunnel is set on a new host whose sshd forbids the forwarding that health gates need.
 	noTunnel error
 }
@@ -33,6 +35,8 @@ type fleet struct {
 	provider.Fleet
 	machines []*Machine
 	create   []provider.Wanted
+	// bastion is the provider's machine that the others are reached through, if any.
+	bastion *topology.Machine
 }
 
 // Machines returns the hosts that exist, and logs in to none.
@@ -41,14 +45,17 @@ func (c *Cluster) Machines(ctx context.Context) ([]*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.machines, nil
+	return f.machines, c.learnHostKeys(ctx, f.machines, false)
 }
 
 func (c *Cluster) listMachines(ctx context.Context) (*fleet, error) {
 	var have provider.Fleet
 	if c.provider != nil {
 		var err error
-		if have, err = c.provider.List(ctx); err != nil {
+		if have, err = c.provider.List(ctx); err == nil {
+			err = c.chooseBalancer(ctx, have)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -71,8 +78,14 @@ func (c *Cluster) assign(have provider.Fleet) (*fleet, error) {
 				Machine: provider.Machine{Name: name, Pool: host.Pool, State: provider.Running, Address: cmp.Or(host.Address, name)}})
 		}
 	}
+	// The bastion of choice is one that stays.
 	for _, m := range machines {
-		machine, err := c.machine(m)
+		if f.bastion == nil && m.Bastion && m.State == provider.Running {
+			f.bastion = &m
+		}
+	}
+	for _, m := range machines {
+		machine, err := c.machine(m, f.bastion)
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +118,7 @@ func (c *Cluster) assignment(have []provider.Machine, recorded map[string]record
 }
 
 // machine works out the way in. A provider's own credentials win over the spec's.
-func (c *Cluster) machine(m topology.Machine) (*Machine, error) {
+func (c *Cluster) machine(m topology.Machine, bastion *topology.Machine) (*Machine, error) {
 	config := spec.HostConfig{Host: spec.Host{Layer: c.spec.Layer}}
 	if _, known := c.spec.Pools[m.Pool]; known {
 		var err error
@@ -114,11 +127,18 @@ func (c *Cluster) machine(m topology.Machine) (*Machine, error) {
 		}
 	}
 	ssh := config.SSH
-	address := m.Address
-	if isolated, ok := m.Addresses[c.spec.ServiceNetworks.SSH]; ok && address == m.InternalAddress.String() {
+	address, network, jumpAlias := m.Address, c.spec.ServiceNetworks.SSH, ""
+	if bastion != nil && m.ID != "" && !m.Bastion {
+		address, jumpAlias = m.InternalAddress.String(), keyAlias(bastion.Machine)
+		ssh.Bastion = strings.TrimPrefix(ssh.Bastion+","+bastion.Login.User+"@"+bastion.Address, ",")
+		if !bastion.Addresses[network].IsValid() {
+			network = ""
+		}
+	}
+	if isolated, ok := m.Addresses[network]; ok && address == m.InternalAddress.String() {
 		address = isolated.String()
 	}
-	login := record.Login{Address: address, Port: ssh.Port, User: ssh.User, KeyFile: string(ssh.KeyFile), Bastion: ssh.Bastion}
+	login := record.Login{Address: address, Port: ssh.Port, User: cmp.Or(m.Login.User, ssh.User), KeyFile: string(ssh.KeyFile), Bastion: ssh.Bastion}
 	switch {
 	case m.Login.KeyFile != "":
 		login = record.Login{Address: address, User: m.Login.User, KeyFile: m.Login.KeyFile}
@@ -132,7 +152,7 @@ func (c *Cluster) machine(m topology.Machine) (*Machine, error) {
 	return &Machine{Machine: m, Roles: config.Roles, Conn: c.dialer.Host(remote.Target{
 		Name: m.Name, Address: login.Address, Port: login.Port, User: login.User, KeyFile: login.KeyFile, Bastion: login.Bastion,
 		Passphrase: c.secrets.Get(ssh.Passphrase), SudoPassword: c.secrets.Get(ssh.SudoPassword),
-		HostKeys: m.Login.HostKeys, Strict: ssh.StrictHostKeys,
+		HostKeys: m.Login.HostKeys, Strict: ssh.StrictHostKeys, KeyAlias: keyAlias(m.Machine), BastionKeyAlias: jumpAlias,
 	})}, nil
 }
 
@@ -141,16 +161,23 @@ func (m *Machine) is(role spec.Role) bool { return slices.Contains(m.Roles, role
 // want is what the provider should run now: what exists, and with create, the new machines too.
 // A machine that is leaving is started only when no control-plane host runs, as after a reboot.
 func (c *Cluster) want(f *fleet, create bool) provider.Want {
-	want := provider.Want{UID: cmp.Or(f.UID, newUID()), Balancer: provider.Balancer{Port: c.spec.API.Port, CheckPath: "/readyz"}}
+	want := provider.Want{UID: cmp.Or(f.UID, newUID())}
 	dark := !slices.ContainsFunc(f.machines, func(m *Machine) bool { return m.is(spec.ControlPlane) && m.State == provider.Running })
 	for _, m := range f.machines {
 		if m.Own == nil && (!m.Leaving || m.State == provider.Running || dark) {
 			want.Machines = append(want.Machines, provider.Wanted{Name: m.Name, Pool: m.Pool})
 		}
 	}
-	if create {
-		want.Machines = append(want.Machines, f.create...)
+	for _, m := range f.create {
+		// Without its bastion a cluster cannot even be locked, so that comes first.
+		if create || f.bastion == nil && len(f.Machines) > 0 && c.spec.OnCloud() && slices.Contains(c.spec.Pools[m.Pool].Roles, spec.Bastion) {
+			want.Machines = append(want.Machines, m)
+		}
 	}
+	if !c.balanced {
+		return want
+	}
+	want.Balancer = provider.Balancer{Port: c.spec.API.Port, CheckPath: "/readyz"}
 	for _, m := range want.Machines {
 		_, wanted := c.spec.Pools[m.Pool]
 		if slices.Contains(c.spec.Pools[m.Pool].Roles, spec.ControlPlane) || !wanted && slices.Contains(f.Balancer.Members, m.Name) {
@@ -210,6 +237,8 @@ func (c *Cluster) applyMachines(ctx context.Context, f *fleet, create bool) (*fl
 	for _, m := range next.machines {
 		if was := f.find(m.Name); was != nil && was.State == provider.Running {
 			m.err = was.err
+		} else {
+			m.booting = m.ID != ""
 		}
 	}
 	return next, nil

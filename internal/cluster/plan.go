@@ -75,6 +75,9 @@ type decision struct {
 // decide takes a survey through the stages that open no connection, with one look at etcd and the API between them.
 func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error) {
 	d = &decision{survey: s, Preview: &Preview{Cluster: c.spec.Name, Machines: c.machineChanges(s.fleet, true), Silent: s.silent()}}
+	if b := s.bastion; b != nil && b.Leaving {
+		return nil, fmt.Errorf("%s is the only way in to the other machines, and so cannot leave: run `slipway up` with a second bastion first", b.Name)
+	}
 	in := s.topologyInput(c.spec)
 	var misplaced error
 	d.topology, misplaced = topology.Build(in)
@@ -147,6 +150,11 @@ func (c *Cluster) addNotes(d *decision) {
 		if h.Preemptible && d.Silent[h.Name] != nil {
 			delete(d.Silent, h.Name)
 			d.Notes = append(d.Notes, fmt.Sprintf("%s is preemptible and does not answer; if it is gone for good, run `slipway node remove %[1]s`", h.Name))
+		}
+	}
+	for _, m := range d.machines {
+		if len(m.Outdated) > 0 && !m.Leaving {
+			d.Notes = append(d.Notes, fmt.Sprintf("%s is out of date (%s); `slipway node replace %[1]s` makes it anew", m.Name, strings.Join(m.Outdated, "; ")))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.spec.Hosts)) {

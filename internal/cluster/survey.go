@@ -21,9 +21,10 @@ import (
 
 const (
 	maxParallel = 256
-	// bootLimit is how long a provider's machine may take to let us in.
-	bootLimit  = 15 * time.Second
-	factsLimit = time.Minute
+	// bootLimit is how long a provider's machine may take to let us in, and cloudBootLimit a cloud's that has just started.
+	bootLimit      = 15 * time.Second
+	cloudBootLimit = 5 * time.Minute
+	factsLimit     = time.Minute
 )
 
 // A survey is what the hosts said at one moment.
@@ -38,6 +39,9 @@ func (c *Cluster) survey(ctx context.Context, f *fleet, lock *record.Lock) (*sur
 	s := &survey{fleet: f}
 	if len(f.machines) == 0 {
 		return s, nil
+	}
+	if err := c.learnHostKeys(ctx, f.machines, lock != nil); err != nil {
+		return nil, err
 	}
 	return s, progress.Do(c.Progress, "cluster", fmt.Sprintf("gather facts from %d hosts", len(f.machines)), func(progress.Task) error {
 		// The record may name hosts that the spec has dropped, and keepers that it does not know of.
@@ -99,7 +103,11 @@ func (m *Machine) connect(ctx context.Context, patience bool) {
 	case m.State != provider.Running:
 		m.err = &remote.UnreachableError{Host: m.Name, Err: errors.New("the machine is stopped or gone")}
 	case m.Own == nil && patience:
-		ctx, cancel := context.WithTimeout(ctx, bootLimit)
+		limit := max(bootLimit, min(cloudBootLimit, time.Until(m.Created.Add(cloudBootLimit))))
+		if m.booting {
+			limit = cloudBootLimit
+		}
+		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		m.err = m.Conn.Await(ctx)
 	}
@@ -161,7 +169,7 @@ func (c *Cluster) addRecorded(s *survey) ([]*Machine, error) {
 		if was.Login != nil {
 			gone.Own, gone.State, gone.Address = new(*was.Login), provider.Running, was.Login.Address
 		}
-		m, err := c.machine(gone)
+		m, err := c.machine(gone, nil)
 		if err != nil {
 			return nil, err
 		}

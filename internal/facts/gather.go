@@ -32,7 +32,7 @@ const (
 )
 
 const (
-	programs = "systemctl ip ss flock tar sysctl modprobe mount iptables ipset conntrack haproxy keepalived curl nft exportfs mount.nfs setsebool NetworkManager"
+	programs = "systemctl ip ss flock tar sysctl modprobe mount iptables ipset conntrack haproxy keepalived curl nft exportfs mount.nfs mkfs.ext4 setsebool NetworkManager"
 	// These units are asked about even on a host of no cluster: another installer may own them.
 	units   = "containerd.service kubelet.service etcd.service docker.service k3s.service k0scontroller.service k0sworker.service atomic-openshift-node.service origin-node.service"
 	folders = layout.EtcdData + " " + layout.EtcdLog + " " + layout.KubeletDir + " " + layout.ContainerdDir + " " + layout.KubernetesDir

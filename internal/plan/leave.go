@@ -44,6 +44,7 @@ func (p *planner) leavers(stored, api *Op) (*Op, error) {
 		}
 		switch {
 		case h.Vanished:
+			step(Dispose{}, Change{Verb: Delete, What: "any disk or address that its machine has left behind"})
 		case h.Login == nil:
 			step(Dispose{}, Change{Verb: Delete, What: "the machine, with all data on it"})
 		case h.Facts != nil:

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
 )
 
 // An Assignment says what becomes of a fleet under the pools' counts.
@@ -45,4 +46,25 @@ func FreeAddress(cidr netip.Prefix, taken func(netip.Addr) bool) (netip.Addr, bo
 		address = address.Next()
 	}
 	return address, cidr.Contains(address.Next())
+}
+
+// Numbered returns the first of POOL-1, POOL-2 and so on that is not taken.
+func Numbered(pool string, taken func(string) bool) string {
+	for n := 1; ; n++ {
+		if name := pool + "-" + strconv.Itoa(n); !taken(name) {
+			return name
+		}
+	}
+}
+
+// LeastUsed returns the first of the zones that the fewest machines are in, or "" if there are none.
+func LeastUsed(zones, used []string) string {
+	counts := map[string]int{}
+	for _, zone := range used {
+		counts[zone]++
+	}
+	if len(zones) == 0 {
+		return ""
+	}
+	return slices.MinFunc(zones, func(a, b string) int { return counts[a] - counts[b] })
 }

@@ -4,6 +4,9 @@ package provider
 import (
 	"context"
 	"net/netip"
+	"time"
+
+	"slipway/internal/progress"
 )
 
 // A Provider keeps the machines of one cluster, which it is told at construction.
@@ -13,6 +16,8 @@ type Provider interface {
 	List(ctx context.Context) (Fleet, error)
 	// Name returns a name for a new machine of the pool, one that is not taken.
 	Name(pool string, taken func(name string) bool) string
+	// HasBalancer reports whether Apply can make a load balancer.
+	HasBalancer(ctx context.Context) (bool, error)
 	// Apply makes or starts each wanted machine, and the network and balancer around them.
 	// It removes nothing, and returns before sshd answers.
 	Apply(ctx context.Context, want Want) (Fleet, error)
@@ -20,6 +25,33 @@ type Provider interface {
 	Remove(ctx context.Context, uid, name string) error
 	// Destroy removes all that carries the UID. An absent cluster is no error.
 	Destroy(ctx context.Context, uid string) error
+}
+
+// A Publisher is a Provider that learns its machines' SSH host keys as they boot.
+type Publisher interface {
+	// HostKeys returns them in authorized_keys form, or none with pending set while they may yet come.
+	HostKeys(ctx context.Context, m Machine) (keys []string, pending bool)
+}
+
+// A Renderer is a Provider that works from templates.
+type Renderer interface {
+	// Templates returns, by file name, what Apply would send. Without a Want's UID it asks the cloud nothing.
+	Templates(ctx context.Context, want Want) (map[string][]byte, error)
+}
+
+// Options are what the operator's machine brings to a cloud provider.
+type Options struct {
+	Home   string
+	Getenv func(string) (string, bool)
+	// Access says who may log in to a pool's new machines.
+	Access   func(pool string) (Access, error)
+	Progress progress.Reporter
+}
+
+// Access is a login user with sudo, and the public keys that it trusts. The operator's own is the first.
+type Access struct {
+	User string   `json:"user"`
+	Keys []string `json:"keys"`
 }
 
 // A Fleet is what exists of a cluster.
@@ -44,6 +76,15 @@ type Machine struct {
 	InternalAddress netip.Addr
 	// Addresses are those that the provider gave it on isolated networks.
 	Addresses map[string]netip.Addr
+	// ID is set by a cloud, whose addresses pass from machine to machine. Host keys are pinned under it.
+	ID      string
+	Created time.Time
+	// DataDisk is part of the name of its data volume under /dev/disk/by-id.
+	DataDisk string
+	// Bastion is set on a cloud machine through which alone the others admit SSH.
+	Bastion bool
+	// Outdated says how its pool's settings have changed since it was made.
+	Outdated []string
 	// Login is set by a provider that chose the credentials itself.
 	Login Login
 }
@@ -81,8 +122,8 @@ type Wanted struct {
 
 // A Balancer spreads TCP connections over machines, and drops the sessions of one that fails its check.
 type Balancer struct {
-	Port int
+	Port int `json:"port"`
 	// CheckPath is fetched over TLS from each member's Port, and must give 200.
-	CheckPath string
-	Members   []string // machine names, sorted
+	CheckPath string   `json:"checkPath"`
+	Members   []string `json:"members"` // machine names, sorted
 }

@@ -18,6 +18,7 @@ const (
 	KubeRouter            = "kube-router"
 	Pause                 = "pause"
 	CoreDNS               = "coredns"
+	NameServer            = "name-server"
 	Traefik               = "traefik"
 	Registry              = "registry"
 	MetricsServer         = "metrics-server"
@@ -165,10 +166,14 @@ func core(kubernetes string, p Platform) map[string]entry {
 		CoreDNS: {
 			files: []string{"coredns"}, image: true,
 			upstream: Recipe{Version: coreDNS, Pull: &Pull{"registry.k8s.io/coredns/coredns:v" + coreDNS}},
-			// The last version on client-go 0.34, which the rest of the module compiles anyway.
-			packages: Recipe{Version: "1.13.2", Build: &Build{Module: "core", Packages: []string{"./coredns"}}},
+			packages: packagedCoreDNS(),
 		},
 	}
+}
+
+// packagedCoreDNS is the last version on client-go 0.34, which the rest of the module compiles anyway.
+func packagedCoreDNS() Recipe {
+	return Recipe{Version: "1.13.2", Build: &Build{Module: "core", Packages: []string{"./coredns"}}}
 }
 
 func github(repo, version, file, sums, dir string) Recipe {

@@ -33,7 +33,13 @@ func services(p Platform) map[string]entry {
 	helmDir := p.OS + "-" + p.Arch
 	helmURL := "https://get.helm.sh/helm-v" + helm + "-" + helmDir + ".tar.gz"
 
+	coreDNSTar := "coredns_" + coreDNS + "_linux_" + p.Arch + ".tgz"
 	return map[string]entry{
+		NameServer: {
+			files:    []string{"coredns"},
+			upstream: github("coredns/coredns", coreDNS, coreDNSTar, coreDNSTar+".sha256", ""),
+			packages: packagedCoreDNS(),
+		},
 		Traefik: {
 			files: []string{"traefik"}, image: true,
 			upstream: Recipe{Version: traefik, Pull: &Pull{"docker.io/library/traefik:v" + traefik}},

@@ -104,7 +104,7 @@ func matchesList(list, name string) bool {
 
 // pin adds a host's key to Slipway's file. If another process has pinned the host
 // meanwhile, pin returns those lines instead.
-func pin(ctx context.Context, file, name string, key ssh.PublicKey) (earlier []knownKey, err error) {
+func pin(ctx context.Context, file, name string, keys ...ssh.PublicKey) (earlier []knownKey, err error) {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return nil, err
 	}
@@ -125,7 +125,10 @@ func pin(ctx context.Context, file, name string, key ssh.PublicKey) (earlier []k
 	if err != nil || len(earlier) > 0 {
 		return earlier, err
 	}
-	line := knownhosts.Line([]string{name}, key) + "\n"
+	var line string
+	for _, key := range keys {
+		line += knownhosts.Line([]string{name}, key) + "\n"
+	}
 	if old, _ := os.ReadFile(file); len(old) == 0 {
 		line = fmt.Sprintf("%s%d\n%s", pinHeader, pinFormat, line)
 	} else if old[len(old)-1] != '\n' {

@@ -41,6 +41,8 @@ type Target struct {
 	// and the agent are ignored. A bastion may present one too; if it does not,
 	// it is checked like any other host.
 	HostKeys []string
+	// KeyAlias, if set, stands for the address in known_hosts, as BastionKeyAlias does for the last bastion's.
+	KeyAlias, BastionKeyAlias string
 	// Strict refuses an unknown host instead of pinning its key.
 	Strict bool
 }

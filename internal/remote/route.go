@@ -90,7 +90,7 @@ func (d *Dialer) resolve(t Target) (*route, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.name, r.strict = t.Name, r.strict || t.Strict
+	r.name, r.strict, r.keyAlias = t.Name, r.strict || t.Strict, cmp.Or(t.KeyAlias, r.keyAlias)
 	if vouched != nil {
 		r.onlyVouched, r.knownHosts, r.useAgent = true, nil, false
 	}
@@ -102,6 +102,9 @@ func (d *Dialer) resolve(t Target) (*route, error) {
 		return nil, err
 	}
 	r.via, err = d.chain(hops, r, 0)
+	if r.via != nil {
+		r.via.keyAlias = cmp.Or(t.BastionKeyAlias, r.via.keyAlias)
+	}
 	for via := r.via; via != nil; via = via.via {
 		via.strict = via.strict || t.Strict
 	}

@@ -15,6 +15,7 @@ func containerd(h *host) {
 	// Pods outlive a restart of containerd.
 	u.Service = append(u.Service, "Delegate=yes", "KillMode=process", "TasksMax=infinity")
 	u.protect()
+	u.needsDataDisk()
 	u.proxied()
 	// A running pod's shim finds runc by this path long after its own version is gone.
 	u.env("PATH", layout.BinDir+":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")

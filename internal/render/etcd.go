@@ -13,6 +13,7 @@ func etcd(h *host) {
 	u := h.unit("etcd", desired.Etcd, "etcd key-value store")
 	u.Health = local("http", ports.EtcdHealth, "/readyz")
 	u.protect()
+	u.needsDataDisk()
 	// Only a first start, which Slipway makes, has a member list. So a member that has
 	// lost its data fails, where it might have founded an empty cluster.
 	u.env("ETCD_INITIAL_CLUSTER_STATE", "existing")

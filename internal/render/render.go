@@ -50,6 +50,7 @@ func components() []component {
 	return []component{
 		{everywhere, nil, firewall},
 		{everywhere, nil, hostsBlock},
+		{everywhere, nil, dataDisk},
 		{everywhere, nil, distribution},
 		{onNodes, nil, kernel},
 		{onNodes, nil, trustRegistry},
@@ -69,6 +70,7 @@ func components() []component {
 		{onMultitenant, []string{release.Kubectl}, tenants},
 		{onRole(spec.LB), nil, loadBalancer},
 		{everywhere, nil, virtualAddress},
+		{onRole(spec.DNS), []string{release.NameServer}, nameServer},
 		// The hosted services put only their images on a host.
 		{onRouterNodes, []string{release.Traefik}, nil},
 		{onRegistryNodes, []string{release.Registry}, nil},

@@ -21,6 +21,8 @@ type unit struct {
 	desired.Unit
 	Description string
 	After       []string
+	// Requires is a unit that it must not run without.
+	Requires string
 	// Service holds further lines of the [Service] section.
 	Service []string
 	Type    string

@@ -13,7 +13,10 @@ import (
 	"slipway/internal/topology"
 )
 
-const volumesGroup = "volumes"
+const (
+	volumesGroup     = "volumes"
+	defaultLocalPath = "/var/lib/slipway-volumes"
+)
 
 func onLocalDiskNodes(c *spec.Cluster, h *spec.HostConfig) bool {
 	return c.Services.LocalDisks() && onNodes(c, h)
@@ -46,14 +49,10 @@ func (c *cluster) volumes(state *desired.State) error {
 	}
 	state.Services = append(state.Services, desired.Service{Name: volumesGroup})
 	if services.LocalDisks() {
-		var path string
-		if services.Volumes != nil {
-			path = services.Volumes.LocalPath
-		}
 		err := c.addTemplate(state, volumesGroup, "local-disks.yaml", struct {
 			Image, Helper, Path string
 			Anywhere            bool
-		}{c.image(release.LocalPath), c.image(release.Busybox), cmp.Or(path, "/var/lib/slipway-volumes"), c.workloadNodes == 0})
+		}{c.image(release.LocalPath), c.image(release.Busybox), c.localPath(), c.workloadNodes == 0})
 		if err != nil {
 			return err
 		}
@@ -68,6 +67,10 @@ func (c *cluster) volumes(state *desired.State) error {
 		}
 	}
 	return nil
+}
+
+func (c *cluster) localPath() string {
+	return cmp.Or(cmp.Or(c.Spec.Services.Volumes, new(spec.Volumes)).LocalPath, defaultLocalPath)
 }
 
 func (c *cluster) persistentVolume(name string, cfg spec.Volume) (persistentVolume, error) {
@@ -115,6 +118,7 @@ func volumeFolders(h *host) {
 	}
 	u := h.unit("slipway-volumes", desired.System, "Folders of the cluster's volumes")
 	u.Type, u.Reloads = "oneshot", true
+	u.needsDataDisk()
 	command := "sh " + u.reads(public("/etc/kubernetes/volumes.sh", h.template("volumes.sh", struct{ Folders, Exports []string }{folders, exports})))
 	if len(exports) > 0 {
 		h.needs("exportfs", "nfs-kernel-server", "nfs-utils")

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/crypto/ssh"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -42,6 +43,8 @@ func textRule(name string) func(string) error {
 		return ipRange
 	case "networkName":
 		return matching(`^[A-Za-z][\w-]{0,39}$`, "a network's name; use up to 40 letters, digits, _ and -, starting with a letter")
+	case "publicKey":
+		return publicKey
 	case "labelKey":
 		return labelKey
 	case "labelValue":
@@ -176,7 +179,14 @@ func labelValue(text string) error {
 		"a Kubernetes label value; use at most 63 letters and digits, with -, _ or . between them")
 }
 
-// The next three do not repeat the text, which may be a secret.
+// The next four do not repeat the text, which may be a secret.
+
+func publicKey(text string) error {
+	if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text)); err != nil || strings.ContainsAny(strings.TrimSpace(text), "\r\n") {
+		return errors.New("this is not one SSH public key; write the line from a .pub file, such as ssh-ed25519 AAAA... name")
+	}
+	return nil
+}
 
 func webURL(schemes ...string) func(string) error {
 	return func(text string) error {

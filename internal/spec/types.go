@@ -37,6 +37,10 @@ type Cluster struct {
 	Mirrors map[string]string `yaml:"mirrors,omitempty" keys:"word" check:"word"`
 	// Who makes the machines: exactly one.
 	Provider Provider `yaml:"provider" required:"true"`
+	// What a cloud makes machines from, where a pool does not say.
+	Machine Machine `yaml:"machine,omitempty"`
+	// Who outside may reach a cloud's machines.
+	Firewall Firewall `yaml:"firewall,omitempty"`
 	// How people and nodes reach the Kubernetes API.
 	API API `yaml:"api"`
 	// Groups of hosts that have the same roles, by name.
@@ -139,6 +143,8 @@ type Provider struct {
 	Local *LocalProvider `yaml:"local,omitempty"`
 	// The user's own servers, listed under `hosts`.
 	SSH *SSHProvider `yaml:"ssh,omitempty"`
+	// Servers in an OpenStack project.
+	OpenStack *OpenStackProvider `yaml:"openstack,omitempty"`
 }
 
 // SSHProvider makes no machines, and so has no settings.
@@ -200,6 +206,8 @@ type Pool struct {
 	Roles []Role `yaml:"roles" required:"true" merge:"replace"`
 	// How many machines the provider makes, named `POOL-1`, `POOL-2` and so on; `node remove` may leave gaps. Provider `ssh` takes `hosts` instead.
 	Count int `yaml:"count,omitempty" range:"0,10000"`
+	// What a cloud makes its machines from.
+	Machine Machine `yaml:"machine,omitempty"`
 	// The isolated networks that its hosts join. Unset, a machine of your own is on each one in which it has an address.
 	Networks []string `yaml:"networks,omitempty" merge:"replace"`
 
@@ -270,6 +278,8 @@ type SSH struct {
 	Port int `yaml:"port,omitempty" range:"1,65535"`
 	// A private key file. The agent's keys are tried as well.
 	KeyFile Path `yaml:"keyFile,omitempty"`
+	// Public keys that a cloud's new machines trust besides your own, such as your colleagues'.
+	AuthorizedKeys []string `yaml:"authorizedKeys,omitempty" check:"publicKey" merge:"replace"`
 	// The key file's passphrase. Unset, a terminal is asked.
 	Passphrase *Secret `yaml:"passphrase,omitempty"`
 	// The password that sudo asks for.

@@ -30,6 +30,7 @@ func validate(c *Config, found *problems) {
 		v.checkAPI()
 		v.checkServices()
 		v.checkNetworks()
+		v.checkCloud()
 	}
 }
 
@@ -163,6 +164,9 @@ func (v validator) checkRanges() {
 	if local := v.Provider.Local; local != nil {
 		ranges = append(ranges, namedRange{keyPath{"provider", "local", "subnet"}, local.Subnet})
 	}
+	if cloud := v.Provider.OpenStack; cloud != nil {
+		ranges = append(ranges, namedRange{keyPath{"provider", "openstack", "subnet"}, cloud.Range()})
+	}
 	ranges = append(ranges, namedRange{keyPath{"kubernetes", "podIPv6CIDR"}, k.PodIPv6CIDR}, namedRange{keyPath{"kubernetes", "serviceIPv6CIDR"}, k.ServiceIPv6CIDR})
 	for _, name := range slices.Sorted(maps.Keys(v.Networks))[:min(len(v.Networks), maxNetworks+1)] {
 		ranges = append(ranges, namedRange{keyPath{"networks", name, "cidr"}, v.Networks[name].CIDR})
@@ -171,7 +175,7 @@ func (v validator) checkRanges() {
 		for _, b := range ranges[i+1:] {
 			a := first
 			// Point at a line that the user wrote.
-			if n := v.tree.get(b.path...); n != nil && n.pos.file == "default" {
+			if n := v.tree.get(b.path...); n == nil || n.pos.file == "default" {
 				a, b = b, a
 			}
 			if a.prefix.Overlaps(b.prefix) {

@@ -91,7 +91,7 @@ func place(cfg *spec.Config, m Machine, was record.Host) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{HostConfig: config, Login: m.Own, Facts: m.Facts, PodCIDR: was.PodCIDR}
+	h := &Host{HostConfig: config, Login: m.Own, Facts: m.Facts, PodCIDR: was.PodCIDR, DataDisk: m.DataDisk}
 	if m.Facts == nil {
 		h.Node, h.Internal, h.Public, h.Addresses, h.Peer = was.NodeName, was.Internal, was.Public, was.Addresses, was.Peer
 		return h, nil

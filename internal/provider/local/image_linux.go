@@ -21,7 +21,7 @@ const (
 	imageKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 	imagePackages = "systemd,systemd-sysv,dbus,openssh-server,sudo,iproute2,iptables,nftables,ipset,conntrack," +
-		"procps,haproxy,keepalived,tar,util-linux,ca-certificates,python3,iputils-ping,curl"
+		"procps,haproxy,keepalived,tar,util-linux,ca-certificates,python3,iputils-ping,curl,e2fsprogs"
 )
 
 //go:embed image.sh

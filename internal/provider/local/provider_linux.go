@@ -63,12 +63,10 @@ func checkWant(want provider.Want) error {
 func (l *local) dir() string { return filepath.Join(l.opts.Dir, l.name) }
 
 func (l *local) Name(pool string, taken func(string) bool) string {
-	for n := 1; ; n++ {
-		if name := fmt.Sprintf("%s-%d", pool, n); !taken(name) {
-			return name
-		}
-	}
+	return provider.Numbered(pool, taken)
 }
+
+func (l *local) HasBalancer(context.Context) (bool, error) { return true, nil }
 
 func (l *local) List(ctx context.Context) (provider.Fleet, error) {
 	c, err := loadCluster(l.dir())

@@ -1,0 +1,44 @@
+// Package cloudinit is what Slipway tells cloud-init, and what it reads of its console output.
+package cloudinit
+
+import (
+	"regexp"
+	"strings"
+
+	"slipway/internal/provider"
+)
+
+// Config is user-data. It holds no secret, and leaves all installing to SSH.
+type Config struct {
+	Hostname   string `json:"hostname"`
+	PreferFQDN bool   `json:"prefer_fqdn_over_hostname"`
+	// User renames the image's default user, who has sudo and gets the cloud's key pair.
+	User           User     `json:"user"`
+	AuthorizedKeys []string `json:"ssh_authorized_keys,omitempty"`
+	DisableRoot    bool     `json:"disable_root"`
+}
+
+// User is the login user.
+type User struct {
+	Name string `json:"name"`
+}
+
+// New returns a machine's user-data.
+func New(hostname string, access provider.Access) Config {
+	return Config{Hostname: hostname, User: User{access.User}, AuthorizedKeys: access.Keys, DisableRoot: access.User != "root"}
+}
+
+var (
+	// A console may put a time stamp or a tag before each line.
+	hostKey  = regexp.MustCompile(`(?:ssh-(?:ed25519|rsa)|ecdsa-sha2-nistp\d+) AAAA[\w+/=]+`)
+	finished = regexp.MustCompile(`Cloud-init v\. \S+ finished`)
+)
+
+// HostKeys finds the keys that cloud-init prints at the end of a first boot. It is pending until cloud-init has finished.
+func HostKeys(console string) (keys []string, pending bool) {
+	_, rest, _ := strings.Cut(console, "-----BEGIN SSH HOST KEY KEYS-----")
+	if block, _, whole := strings.Cut(rest, "-----END SSH HOST KEY KEYS-----"); whole {
+		return hostKey.FindAllString(block, -1), false
+	}
+	return nil, !finished.MatchString(console)
+}

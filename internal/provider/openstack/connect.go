@@ -1,0 +1,197 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/config"
+	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
+	tokens "github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+	"gopkg.in/ini.v1"
+)
+
+const maxRetries = 6
+
+// services are the cloud's APIs.
+type services struct {
+	heat, nova, neutron, glance *gophercloud.ServiceClient
+	octavia                     bool
+	// userID tells one operator's key pairs from another's, as Nova does.
+	userID string
+}
+
+// credentials are how to log in, and where that was read.
+type credentials struct {
+	auth     gophercloud.AuthOptions
+	endpoint gophercloud.EndpointOpts
+	tls      *tls.Config
+	from     string
+}
+
+// connect logs in once. The client does so again by itself when its token expires.
+func (o *openStack) connect(ctx context.Context) error {
+	o.connecting.Lock()
+	defer o.connecting.Unlock()
+	if o.services != nil {
+		return nil
+	}
+	creds, err := o.credentials()
+	if err != nil {
+		return err
+	}
+	creds.auth.AllowReauth = creds.auth.TokenID == ""
+	client, err := config.NewProviderClient(ctx, creds.auth, config.WithHTTPClient(http.Client{Timeout: 3 * time.Minute}), config.WithTLSConfig(creds.tls))
+	if err != nil {
+		return fmt.Errorf("cannot log in to OpenStack at %s: %w; check the credentials in %s", creds.auth.IdentityEndpoint, explain(err), creds.from)
+	}
+	client.UserAgent.Prepend("slipway")
+	client.RetryFunc = retry
+	s := &services{userID: creds.auth.Username}
+	if token, ok := client.GetAuthResult().(tokens.CreateResult); ok {
+		if user, err := token.ExtractUser(); err == nil && user != nil {
+			s.userID = user.ID
+		}
+	}
+	for _, service := range []struct {
+		name string
+		into **gophercloud.ServiceClient
+		open func(*gophercloud.ProviderClient, gophercloud.EndpointOpts) (*gophercloud.ServiceClient, error)
+	}{
+		{"Heat", &s.heat, openstack.NewOrchestrationV1}, {"Nova", &s.nova, openstack.NewComputeV2},
+		{"Neutron", &s.neutron, openstack.NewNetworkV2}, {"Glance", &s.glance, openstack.NewImageV2},
+	} {
+		if *service.into, err = service.open(client, creds.endpoint); err != nil {
+			return fmt.Errorf("cannot find %s in the cloud's catalog: %w; check the region in %s", service.name, explain(err), creds.from)
+		}
+	}
+	_, err = openstack.NewLoadBalancerV2(client, creds.endpoint)
+	if _, absent := errors.AsType[*gophercloud.ErrEndpointNotFound](err); err != nil && !absent {
+		return fmt.Errorf("Octavia is in the cloud's catalog, but does not answer: %w", explain(err)) //nolint:staticcheck // a name
+	}
+	s.octavia, o.services = err == nil, s
+	return nil
+}
+
+// retry repeats what the cloud has throttled, and a read that failed on the way. A write that may have arrived is not sent twice.
+func retry(ctx context.Context, method, _ string, _ *gophercloud.RequestOpts, err error, failures uint) error {
+	answer, answered := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err)
+	throttled := answer.Actual == http.StatusTooManyRequests
+	flaky := method == http.MethodGet && (!answered || answer.Actual >= http.StatusBadGateway)
+	if failures > maxRetries || !throttled && !flaky {
+		return err
+	}
+	pause := time.Second / 4 << failures
+	if asked, err := time.ParseDuration(answer.ResponseHeader.Get("Retry-After") + "s"); err == nil {
+		pause = min(asked, time.Minute)
+	}
+	return sleep(ctx, pause)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func (o *openStack) env(names ...string) string {
+	for _, name := range names {
+		if value, _ := o.Getenv(name); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// credentials takes a named cloud first, then nova.ini, whose keys win over the environment as they always have.
+func (o *openStack) credentials() (creds credentials, err error) {
+	if cloud := cmp.Or(o.cfg.Cloud, o.env("OS_CLOUD")); cloud != "" {
+		creds.from = "clouds.yaml, under " + cloud
+		if creds.auth, creds.endpoint, creds.tls, err = clouds.Parse(clouds.WithCloudName(cloud)); err != nil {
+			return creds, fmt.Errorf("clouds.yaml: %w; download it from the cloud's dashboard to ~/.config/openstack", err)
+		}
+		return creds, nil
+	}
+	file, section, err := o.novaINI()
+	if err != nil {
+		return creds, err
+	}
+	value := func(key string, variables ...string) string {
+		return cmp.Or(section.Key(key).Value(), o.env(variables...))
+	}
+	creds.from = cmp.Or(file, "the OS_* variables")
+	creds.endpoint = gophercloud.EndpointOpts{Region: value("region_name", "OS_REGION_NAME"),
+		Availability: gophercloud.Availability(strings.TrimSuffix(o.env("OS_INTERFACE", "OS_ENDPOINT_TYPE"), "URL"))}
+	a := &creds.auth
+	a.IdentityEndpoint, a.Username, a.UserID = value("auth_url", "OS_AUTH_URL"), value("username", "OS_USERNAME"), o.env("OS_USER_ID")
+	a.ApplicationCredentialID, a.ApplicationCredentialName = o.env("OS_APPLICATION_CREDENTIAL_ID"), o.env("OS_APPLICATION_CREDENTIAL_NAME")
+	a.ApplicationCredentialSecret = o.env("OS_APPLICATION_CREDENTIAL_SECRET")
+	if a.IdentityEndpoint == "" {
+		return creds, errors.New("there are no OpenStack credentials: set provider.openstack.cloud or OS_CLOUD to an entry of clouds.yaml, or source your openrc file")
+	}
+	domain := func(of string) (id, name string) {
+		if id = o.env("OS_"+of+"_DOMAIN_ID", "OS_DOMAIN_ID"); id == "" {
+			name = cmp.Or(o.env("OS_"+of+"_DOMAIN_NAME", "OS_DOMAIN_NAME"), "Default")
+		}
+		return id, name
+	}
+	if a.UserID != "" {
+		a.Username = ""
+	} else {
+		a.DomainID, a.DomainName = domain("USER")
+	}
+	// An application credential brings its own project.
+	if a.ApplicationCredentialSecret == "" {
+		a.Password = value("api_key", "OS_PASSWORD")
+		// In nova.ini, project_id is the project's name.
+		if a.TenantName = section.Key("project_id").Value(); a.TenantName == "" {
+			a.TenantID = o.env("OS_PROJECT_ID", "OS_TENANT_ID")
+		}
+		if a.Scope = (&gophercloud.AuthScope{ProjectID: a.TenantID}); a.TenantID == "" {
+			a.TenantName = cmp.Or(a.TenantName, o.env("OS_PROJECT_NAME", "OS_TENANT_NAME"))
+			a.Scope.ProjectName = a.TenantName
+			a.Scope.DomainID, a.Scope.DomainName = domain("PROJECT")
+		}
+	}
+	if file := o.env("OS_CACERT"); file != "" {
+		certificates, err := os.ReadFile(file)
+		if creds.tls = (&tls.Config{RootCAs: x509.NewCertPool()}); err != nil || !creds.tls.RootCAs.AppendCertsFromPEM(certificates) {
+			return creds, fmt.Errorf("OS_CACERT: %s cannot be read as PEM certificates", file)
+		}
+	}
+	return creds, nil
+}
+
+// novaINI returns an empty section if there is no such file.
+func (o *openStack) novaINI() (string, *ini.Section, error) {
+	for _, dir := range []string{".", o.Home, "/etc/ansible"} {
+		file := filepath.Join(dir, "nova.ini")
+		// A password may hold # and ;.
+		parsed, err := ini.LoadSources(ini.LoadOptions{Insensitive: true, IgnoreInlineComment: true, IgnoreContinuation: true, PreserveSurroundedQuote: true}, file)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			// The parser's own message would quote the line.
+			return "", nil, fmt.Errorf("%s cannot be read as an INI file: save it as UTF-8, with KEY = VALUE lines under [openstack]", file)
+		case !parsed.HasSection("openstack"):
+			return "", nil, fmt.Errorf("%s has no section [openstack]: add that line above its keys", file)
+		default:
+			return file, parsed.Section("openstack"), nil
+		}
+	}
+	return "", ini.Empty().Section(""), nil
+}

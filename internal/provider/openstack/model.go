@@ -1,0 +1,125 @@
+package openstack
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"slipway/internal/ports"
+	"slipway/internal/provider"
+	"slipway/internal/spec"
+)
+
+// format is the version of what Slipway keeps in a stack's template.
+const format = 1
+
+// A model is all that a stack remembers. With the spec's firewall, it gives the whole template.
+type model struct {
+	UID      string
+	Site     site
+	Machines map[string]machine
+	Balancer provider.Balancer
+}
+
+// A site is where the cluster's ports are. None of it can change without replacing them all.
+type site struct {
+	Subnet          netip.Prefix
+	ExternalNetwork string
+	ProviderNetwork string
+}
+
+// A machine is what a server was made with. Heat would rebuild, resize or replace it if any of this changed, but for Roles.
+// Names are resolved to IDs once, since Heat takes an image that was uploaded again under its old name for a change too.
+type machine struct {
+	Pool        string                  `json:"pool"`
+	Roles       []spec.Role             `json:"roles"`
+	Flavor      string                  `json:"flavor"`
+	FlavorID    string                  `json:"flavor_id"`
+	Image       string                  `json:"image"`
+	ImageID     string                  `json:"image_id"`
+	Zone        string                  `json:"zone,omitempty"`
+	Volume      int                     `json:"volume,omitempty"`
+	ServerGroup spec.ServerGroupPolicy  `json:"server_group,omitempty"`
+	Floating    bool                    `json:"floating_ip"`
+	Networks    map[string]netip.Prefix `json:"networks,omitempty"`
+	// KeyPair is one of the user's, or with OwnKeyPair, one that the stack makes from the first key.
+	KeyPair    string `json:"key_pair,omitempty"`
+	OwnKeyPair bool   `json:"own_key_pair,omitempty"`
+	provider.Access
+}
+
+func (m machine) member() ports.Member {
+	return ports.Member{Roles: m.Roles, Networks: slices.Sorted(maps.Keys(m.Networks))}
+}
+
+// fromPool returns what the spec says of a pool's machines, before anything is looked up.
+func (o *openStack) fromPool(pool string) machine {
+	cfg, roles := o.spec.MachineOf(pool), o.spec.Pools[pool].Roles
+	m := machine{Pool: pool, Roles: roles, Flavor: cmp.Or(cfg.Type, "m1.medium"), Image: cfg.Image, Volume: cfg.Volume,
+		ServerGroup: cfg.ServerGroup, KeyPair: o.cfg.KeyPair, Networks: map[string]netip.Prefix{}}
+	for _, name := range o.spec.Joined(pool) {
+		m.Networks[name] = o.spec.Networks[name].CIDR
+	}
+	hidden := slices.ContainsFunc(slices.Collect(maps.Values(o.spec.Pools)), func(p spec.Pool) bool { return p.Count > 0 && slices.Contains(p.Roles, spec.Bastion) })
+	facing := slices.ContainsFunc(roles, func(r spec.Role) bool { return r == spec.Bastion || r == spec.Infra || r == spec.LB || r == spec.DNS })
+	m.Floating = o.cfg.ProviderNetwork == "" && (facing || !hidden)
+	return m
+}
+
+// outdated says how a pool has changed since one of its machines was made.
+func (o *openStack) outdated(m machine) (changes []string) {
+	if _, listed := o.spec.Pools[m.Pool]; !listed {
+		return nil
+	}
+	now := o.fromPool(m.Pool)
+	if m.OwnKeyPair {
+		m.KeyPair = ""
+	}
+	if zones := o.spec.MachineOf(m.Pool).Zones; len(zones) > 0 && !slices.Contains(zones, m.Zone) {
+		changes = append(changes, fmt.Sprintf("zone %s → %s", cmp.Or(m.Zone, "none"), strings.Join(zones, " or ")))
+	}
+	for _, key := range []struct {
+		name     string
+		was, now any
+	}{
+		{"flavor", m.Flavor, now.Flavor}, {"image", m.Image, now.Image}, {"volume", m.Volume, now.Volume}, {"server group", m.ServerGroup, now.ServerGroup},
+		{"key pair", m.KeyPair, now.KeyPair}, {"floating IP", m.Floating, now.Floating}, {"networks", m.member().Networks, now.member().Networks},
+	} {
+		if was, now := fmt.Sprint(key.was), fmt.Sprint(key.now); was != now {
+			changes = append(changes, fmt.Sprintf("%s %s → %s", key.name, cmp.Or(was, "none"), cmp.Or(now, "none")))
+		}
+	}
+	return changes
+}
+
+// keyPairName is another for each operator and key: Nova's key pairs belong to a user, and cannot be changed.
+func (o *openStack) keyPairName(uid, userID, key string) string {
+	return fmt.Sprintf("%s-%.4x", o.spec.Name, sha256.Sum256([]byte(uid+userID+key)))
+}
+
+// checkFixed refuses a change that Heat would carry out by replacing every port on a network.
+func (o *openStack) checkFixed(m *model) error {
+	refuse := func(key string, was, now any) error {
+		return fmt.Errorf("%s is %q in stack %s and cannot become %q without replacing its servers: change it back, or make a new cluster", key, was, o.stackName(), now)
+	}
+	switch {
+	case m.Site.ProviderNetwork != o.cfg.ProviderNetwork:
+		return refuse("provider.openstack.providerNetwork", m.Site.ProviderNetwork, o.cfg.ProviderNetwork)
+	case m.Site.Subnet != o.cfg.Range():
+		return refuse("provider.openstack.subnet", m.Site.Subnet, o.cfg.Range())
+	case m.Site.ExternalNetwork != cmp.Or(o.cfg.ExternalNetwork, m.Site.ExternalNetwork):
+		return refuse("provider.openstack.externalNetwork", m.Site.ExternalNetwork, o.cfg.ExternalNetwork)
+	}
+	for _, made := range m.Machines {
+		for name, cidr := range made.Networks {
+			if now, listed := o.spec.Networks[name]; listed && now.CIDR != cidr {
+				return refuse("networks."+name+".cidr", cidr, now.CIDR)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package openstack
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"slipway/internal/progress"
+	"slipway/internal/provider"
+	"slipway/internal/spec"
+)
+
+const baseSpec = `{apiVersion: slipway/v1, kind: Cluster, name: demo, provider: {openstack: {}}, machine: {image: debian-13},
+  pools: {master: {roles: [control-plane, etcd], count: 1}, node: {roles: [worker], count: 1}}}`
+
+func open(t *testing.T, layers ...string) *openStack {
+	t.Helper()
+	inputs := []spec.Input{{Name: "base", Data: []byte(baseSpec)}}
+	for _, layer := range layers {
+		inputs = append(inputs, spec.Input{Name: "layer", Data: []byte(layer)})
+	}
+	cfg, err := spec.Load(inputs, nil)
+	must(t, err)
+	return New(&cfg.Cluster, provider.Options{Home: t.TempDir(), Getenv: os.LookupEnv, Progress: progress.Discard{}, Access: func(string) (provider.Access, error) {
+		return provider.Access{User: "slipway", Keys: []string{"ssh-ed25519 AAAAfirst"}}, nil
+	}}).(*openStack)
+}
+
+func want(names ...string) provider.Want {
+	w := provider.Want{UID: "uid"}
+	for _, name := range names {
+		pool, _, _ := strings.Cut(name, "-")
+		w.Machines = append(w.Machines, provider.Wanted{Name: name, Pool: pool})
+	}
+	return w
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Fatalf("got %v, want an error with %q", err, part)
+		}
+	}
+}
+
+func TestATemplateGivesItsModelBack(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	pick := func(texts ...string) string { return texts[random.IntN(len(texts))] }
+	for range 40 {
+		o := open(t, fmt.Sprintf(`
+provider: {openstack: {%s}}
+machine: {image: %q, volume: %d}
+networks: {a_b: {cidr: "fd00::/64"}}
+serviceNetworks: {etcd: a_b}
+pools: {master: {networks: [%s]}}`,
+			pick("", "providerNetwork: 'no'", "flatSecurityGroup: true", "keyPair: '0x1: #'"), pick("debian", "007", "a: {get_file: x}\n- b", "ünï %port%"), random.IntN(2), pick("", "a_b")))
+		w := want([]string{"master-1", "node-1", "node-10"}[:random.IntN(4)]...)
+		if len(w.Machines) > 0 && random.IntN(2) == 0 {
+			w.Balancer = provider.Balancer{Port: 6443, CheckPath: "/readyz", Members: []string{"master-1"}}
+		}
+		m := o.newModel(w)
+		for _, wanted := range w.Machines {
+			m.Machines[wanted.Name], _ = o.newMachine(m, wanted, "user")
+		}
+		text, err := o.render(m, subnet{"subnet", netip.MustParsePrefix("198.18.0.0/24")})
+		must(t, err)
+		p, err := parse(text)
+		must(t, err)
+		back, err := p.model()
+		must(t, err)
+		if diff := cmp.Diff(m, back, cmpopts.EquateEmpty(), cmpopts.EquateComparable(netip.Prefix{})); diff != "" {
+			t.Fatalf("%s\nin\n%s", diff, text)
+		}
+	}
+}
+
+func TestAStackOfOthersIsLeftAlone(t *testing.T) {
+	for text, problem := range map[string]string{
+		"resources: {}": "not one of Slipway's", "parameters: {slipway_format: {default: 2}}": "newer Slipway",
+		"{parameters: {slipway_format: {default: 1}}, resources: {machine-a-1: {}}}": "lost its metadata",
+	} {
+		p, err := parse([]byte(text))
+		must(t, err)
+		_, err = p.model()
+		wantError(t, err, problem)
+	}
+}
+
+func TestOnlyWhatFacesOutwardHasAFloatingIPBehindABastion(t *testing.T) {
+	o := open(t, "pools: {gate: {roles: [bastion], count: 1}, infra: {roles: [infra], count: 1}, lb: {roles: [lb], count: 1}, dns: {roles: [dns], count: 1}}")
+	for pool := range o.spec.Pools {
+		if has := o.fromPool(pool).Floating; has == slices.Contains([]string{"master", "node"}, pool) {
+			t.Errorf("pool %s: floating IP: %t", pool, has)
+		}
+	}
+}

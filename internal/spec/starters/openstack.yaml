@@ -1,0 +1,29 @@
+# `slipway up` makes this cluster as one Heat stack, and `slipway down` deletes it.
+# `slipway render --out DIR` writes the templates. `slipway config schema` describes every key.
+apiVersion: slipway/v1
+kind: Cluster
+name: {{.Name}}
+
+kubernetes:
+  version: "{{.Version}}"
+
+provider:
+  openstack: {} # credentials come from clouds.yaml, by OS_CLOUD, or from OS_* variables
+
+machine: # also under a pool
+  image: debian-13 # put one from `openstack image list` here
+  type: m1.medium
+  # volume: 50
+
+pools:
+  master:
+    roles: [control-plane, etcd]
+    count: 1 # 3 outlives the loss of a host
+  compute:
+    roles: [worker]
+    count: 2
+  # bastion: {roles: [bastion], count: 1} # the others then get no floating IP
+
+# firewall: # unset, anyone may connect
+#   sshFrom: [198.51.100.0/24]
+#   apiFrom: [198.51.100.0/24]
