@@ -7,12 +7,14 @@ TEST_PACKAGES := $(DEMO_PACKAGES) busybox-static openssh-server openssh-client s
 LINT_VERSION := 2.12.2
 LINT := bin/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
+REAL_CLOUD := OS_CLIENT_CONFIG_FILE,SLIPWAY_TEST_OS_CLOUD,SLIPWAY_TEST_OS_IMAGE,SLIPWAY_TEST_OS_FLAVOR,SLIPWAY_TEST_OS_PROVIDER_NETWORK
+
 # Local hosts need root. Go's settings go along, since the packages source compiles.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GOFLAGS,GOPROXY,CGO_ENABLED env "PATH=$$PATH:/usr/sbin:/sbin")
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GOFLAGS,GOPROXY,CGO_ENABLED,$(REAL_CLOUD) env "PATH=$$PATH:/usr/sbin:/sbin")
 SLIPWAY := $(AS_ROOT) $(CURDIR)/bin/slipway
 E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway go test -tags e2e,grpcnotrace -count=1 -p 1 -v
 
-.PHONY: build demo demo-down test test-unit test-e2e test-packages lint portable
+.PHONY: build demo demo-down test test-unit test-e2e test-openstack test-packages lint portable
 
 build:
 	go build -o bin/slipway ./cmd/slipway
@@ -33,7 +35,12 @@ test-unit: test-packages
 	go test ./...
 
 test-e2e: build test-packages
-	$(E2E) -timeout 120m ./internal/provider/local ./internal/render ./internal/rollout ./e2e
+	$(E2E) -timeout 120m -skip '^TestOpenStack' ./internal/provider/local ./internal/render ./internal/rollout ./e2e
+
+test-openstack: build test-packages
+	@scripts/install-packages python3-heat
+	$(E2E) -timeout 30m ./internal/provider/openstack
+	$(E2E) -timeout 120m -run '^TestOpenStack' ./e2e
 
 test-packages:
 	@scripts/install-packages $(TEST_PACKAGES)

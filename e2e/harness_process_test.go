@@ -15,7 +15,7 @@ import (
 )
 
 // commandLimit ends a command that hangs, while there is still time to clean up.
-const commandLimit = 5 * time.Minute
+const commandLimit = 15 * time.Minute
 
 // A command is a program to run. Its env is added to the test's own.
 type command struct {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -31,6 +32,13 @@ const (
 var interrupted, _ = signal.NotifyContext(context.Background(), os.Interrupt)
 
 func TestMain(m *testing.M) {
+	if flag.Parse(); os.Getenv(realCloudEnv) != "" {
+		// A real cloud needs the real network, which no other test may have.
+		if err := errors.Join(flag.Set("test.run", "^TestOpenStack$"), prepare()); err != nil {
+			log.Fatal(err)
+		}
+		os.Exit(m.Run())
+	}
 	os.Exit(isolate.Run(prepare, func() int {
 		for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "SSH_AUTH_SOCK"} {
 			_ = os.Unsetenv(name)
@@ -55,7 +63,7 @@ func prepare() error {
 	}
 	spec, tools := []string{"-f", "testdata/cache.yaml"}, map[string]string{kubectlEnv: "kubectl"}
 	// The hosted services take minutes to compile, and the core tests need none of them.
-	if flag.Parse(); !strings.HasPrefix(flag.Lookup("test.run").Value.String(), "^TestCore") {
+	if !strings.HasPrefix(flag.Lookup("test.run").Value.String(), "^TestCore") {
 		spec, tools[helmEnv] = append(spec, "-f", "testdata/cache-services.yaml"), "helm"
 	}
 	if _, err := output(os.Getenv(binaryEnv), append([]string{"cache", "fill"}, spec...)...); err != nil {

@@ -119,11 +119,13 @@ type Thing struct {
 	SecurityGroups []string `json:"security_groups"`
 	FloatingIP     string   `json:"floating_ip_address"`
 	FixedIP        string   `json:"fixed_ip_address"`
+	PortID         string   `json:"port_id"`
 	// Address is a balancer's member's.
 	Address string
 
 	Group        string `json:"security_group_id"`
 	Protocol     string
+	Direction    string
 	Ethertype    string
 	First        int    `json:"port_range_min"`
 	Last         int    `json:"port_range_max"`

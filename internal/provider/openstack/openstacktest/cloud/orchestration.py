@@ -27,7 +27,7 @@ def load(folder):
     global engine
     cfg.CONF.import_opt("keystone_backend", "heat.engine.clients.os.keystone.heat_keystoneclient")
     cfg.CONF([], project="heat", default_config_files=[], default_config_dirs=[])
-    for name, value in {"convergence_engine": False, "deferred_auth_method": "password", "plugin_dirs": [], "environment_dir": folder,
+    for name, value in {"convergence_engine": False, "deferred_auth_method": "password", "plugin_dirs": [], "environment_dir": folder + "/none",
                         "keystone_backend": "heat.engine.clients.os.keystone.fake_keystoneclient.FakeKeystoneClient"}.items():
         cfg.CONF.set_override(name, value)
     cfg.CONF.set_override("connection", f"sqlite:///{folder}/heat.sqlite", "database")

@@ -1,6 +1,7 @@
 """Routing and errors, which all of the stand-in's services share."""
 
 import re
+from urllib.parse import urlencode
 
 routes = []
 
@@ -28,9 +29,7 @@ def page(request, items, size=3):
     some = items[start : start + size]
     if start + size >= len(items):
         return some, None
-    following = request.copy()
-    following.GET["marker"] = some[-1]["id"]
-    return some, following.url
+    return some, request.path_url + "?" + urlencode({**request.GET, "marker": some[-1]["id"]})
 
 
 def listed(request, key, items):
