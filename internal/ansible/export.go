@@ -16,6 +16,8 @@ type Machine struct {
 	spec.HostConfig
 	Address, User, KeyFile string
 	Port                   int
+	// Groups are those of its provider's old inventory script, which playbooks know by their exact names.
+	Groups []string
 	// SSHArguments is a line of shell words for every run of ssh, scp and sftp.
 	SSHArguments string
 }
@@ -43,9 +45,10 @@ func NewExport(cluster string, machines []Machine) *Export {
 			groups = append(groups, "tag_"+tag)
 		}
 		for i, name := range groups {
-			if groups[i] = identifier(name); !slices.Contains(groups[:i], groups[i]) {
-				e.groups[groups[i]] = append(e.groups[groups[i]], m.Name)
-			}
+			groups[i] = identifier(name)
+		}
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(append(groups, m.Groups...)))) {
+			e.groups[name] = append(e.groups[name], m.Name)
 		}
 	}
 	// Ansible would give such a host's variables to the group, and so its address to every member.

@@ -24,9 +24,11 @@ type app struct {
 	Streams
 	files, sets []string
 	inventories []string
-	output      format
-	yes         bool
-	options     cluster.Options
+	// kept names a cluster of `slipway cluster`, whose spec is in the state folder.
+	kept    string
+	output  format
+	yes     bool
+	options cluster.Options
 
 	secrets  map[string]ansible.Secret
 	progress *ui.Progress
@@ -51,6 +53,7 @@ func (a *app) specFlags(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringArrayVarP(&a.files, "file", "f", nil, "a spec `FILE`; later ones win (default ./cluster.yaml)")
 	cmd.Flags().StringArrayVarP(&a.inventories, "inventory", "i", nil, "an Ansible `INVENTORY`, converted, as the lowest layer of the spec")
 	cmd.Flags().StringArrayVar(&a.sets, "set", nil, "set `KEY=VALUE` above all files")
+	cmd.Flags().StringVar(&a.kept, "cluster", "", "use the spec that the cluster command keeps for `CLUSTER_ID`")
 	_ = cmd.MarkFlagFilename("file", "yaml", "yml")
 	return cmd
 }

@@ -41,6 +41,9 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 		err = errors.New("interrupted; run the same command again to carry on")
 	}
 	_, _ = fmt.Fprintln(streams.Err, "slipway:", ui.Printable(err.Error()))
+	if _, usage := errors.AsType[usageError](err); usage {
+		return 2
+	}
 	return 1
 }
 
@@ -57,7 +60,7 @@ func (a *app) root() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(a.init(), a.up(), a.plan(), a.status(), a.down(), a.node(), a.list(), a.kubeconfig(),
-		a.ssh(), a.exec(), a.config(), a.render(), a.convert(), a.inventory(), a.cache(), a.version())
+		a.ssh(), a.exec(), a.config(), a.render(), a.convert(), a.inventory(), a.oldCluster(), a.cache(), a.version())
 	return root
 }
 

@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -29,6 +31,7 @@ func (a *app) configShow() *cobra.Command {
 		Short: "Print the spec with all layers merged",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			a.chooseKept()
 			cfg, err := a.load()
 			if err != nil {
 				return err
@@ -51,6 +54,17 @@ func (a *app) configShow() *cobra.Command {
 			return printf("%s", content)(a.Out)
 		},
 	})), &host)
+}
+
+// chooseKept takes the only cluster that `slipway cluster` has made, where no spec is named or at hand.
+func (a *app) chooseKept() {
+	options, err := a.folders()
+	if _, missing := os.Stat("cluster.yaml"); err != nil || missing == nil || len(a.files)+len(a.inventories)+len(a.kept) > 0 {
+		return
+	}
+	if kept, _ := filepath.Glob(cluster.KeptSpec(options, "*")); len(kept) == 1 {
+		a.kept = filepath.Base(filepath.Dir(kept[0]))
+	}
 }
 
 // addresses returns a host's as the last run from here saw them.

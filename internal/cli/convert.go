@@ -11,6 +11,7 @@ import (
 
 	"slipway/internal/ansible"
 	"slipway/internal/ansible/inventory"
+	"slipway/internal/cluster"
 	"slipway/internal/spec"
 	"slipway/internal/ui"
 )
@@ -62,6 +63,13 @@ func (a *app) convertInventories(name string) (spec.Input, error) {
 
 // inputs returns the spec's layers: the inventories, then the files.
 func (a *app) inputs() ([]spec.Input, error) {
+	if a.kept != "" {
+		folders, err := a.folders()
+		if err != nil {
+			return nil, err
+		}
+		return spec.ReadFiles(append([]string{cluster.KeptSpec(folders, a.kept)}, a.files...)...)
+	}
 	if len(a.inventories) == 0 {
 		return spec.ReadFiles(a.files...)
 	}

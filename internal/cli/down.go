@@ -1,6 +1,10 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"slipway/internal/cluster"
+)
 
 func (a *app) down() *cobra.Command {
 	return a.clusterFlags(&cobra.Command{
@@ -12,18 +16,22 @@ func (a *app) down() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			existed, err := c.Down(cmd.Context())
-			if err != nil {
-				return err
-			}
-			result := struct {
-				Name    string `json:"name"`
-				Existed bool   `json:"existed"`
-			}{c.Name(), existed}
-			if !existed {
-				return a.print(result, printf("There is no cluster %s: nothing to remove.\n", result.Name))
-			}
-			return a.print(result, printf("Cluster %s is gone.\n", result.Name))
+			return a.takeDown(cmd, c)
 		},
 	})
+}
+
+func (a *app) takeDown(cmd *cobra.Command, c *cluster.Cluster) error {
+	existed, err := c.Down(cmd.Context())
+	if err != nil {
+		return err
+	}
+	result := struct {
+		Name    string `json:"name"`
+		Existed bool   `json:"existed"`
+	}{c.Name(), existed}
+	if !existed {
+		return a.print(result, printf("There is no cluster %s: nothing to remove.\n", result.Name))
+	}
+	return a.print(result, printf("Cluster %s is gone.\n", result.Name))
 }

@@ -18,7 +18,7 @@ func (a *app) list() *cobra.Command {
 		Short: "List the clusters that this machine knows, or with -f or -i one cluster's machines",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if len(a.files)+len(a.inventories) > 0 {
+			if len(a.files)+len(a.inventories)+len(a.kept) > 0 {
 				return a.listMachines(cmd)
 			}
 			return a.listClusters()

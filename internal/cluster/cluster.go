@@ -55,15 +55,13 @@ func Open(cfg *spec.Config, opts Options) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{Options: opts, spec: cfg, secrets: secrets, fetched: artifact.Set{}, state: stateFolder(filepath.Join(opts.StateDir, cfg.Name))}
-	if c.provider, err = c.openProvider(); err != nil {
-		return nil, err
-	}
 	c.cache = artifact.New(artifact.Options{Dir: opts.CacheDir, Mirrors: cfg.Mirrors, Progress: opts.Progress})
 	c.dialer = remote.NewDialer(remote.Options{
 		Home: opts.Home, AgentSocket: opts.AgentSocket, KnownHosts: c.state.knownHosts(),
 		AskPassphrase: opts.AskPassphrase, Progress: opts.Progress,
 	})
-	return c, nil
+	c.provider, err = c.openProvider()
+	return c, err
 }
 
 // Close ends all connections.

@@ -8,6 +8,7 @@ import (
 
 	"slipway/internal/progress"
 	"slipway/internal/provider"
+	"slipway/internal/wait"
 )
 
 // publishLimit is how long after a machine was made its host keys are still waited for.
@@ -35,12 +36,8 @@ func (c *Cluster) learnHostKeys(ctx context.Context, machines []*Machine, patien
 		keys, pending := cloud.HostKeys(ctx, m.Machine.Machine)
 		if booting := func() bool { return patience && pending && time.Since(m.Created).Abs() < publishLimit }; booting() {
 			_ = progress.Do(c.Progress, m.Name, "wait for its first boot", func(progress.Task) error {
-				for pause := time.Second / 4; booting() && ctx.Err() == nil; pause = min(2*pause, 5*time.Second) {
-					select {
-					case <-ctx.Done():
-					case <-time.After(pause):
-						keys, pending = cloud.HostKeys(ctx, m.Machine.Machine)
-					}
+				for pause := time.Second / 4; booting() && wait.Sleep(ctx, pause) == nil; pause = min(2*pause, 5*time.Second) {
+					keys, pending = cloud.HostKeys(ctx, m.Machine.Machine)
 				}
 				return ctx.Err()
 			})

@@ -73,11 +73,16 @@ func (c *Cluster) export(machines []*Machine, addresses map[string]spec.Addresse
 			}
 		}
 		config.Vars = c.spec.NetMaps(addresses[m.Name]).Vars(config.Vars)
+		for name, value := range m.Vars {
+			if _, own := config.Vars[name]; !own {
+				config.Vars[name] = value
+			}
+		}
 		for _, key := range t.HostKeys {
 			fmt.Fprintln(&vouched, knownhosts.Normalize(net.JoinHostPort(t.Address, strconv.Itoa(t.Port))), strings.TrimSpace(key))
 		}
 		exported = append(exported, ansible.Machine{
-			HostConfig: config, Address: t.Address, Port: t.Port, User: t.User, KeyFile: t.KeyFile, SSHArguments: shellLine(c.sshArguments(t)),
+			HostConfig: config, Groups: m.Groups, Address: t.Address, Port: t.Port, User: t.User, KeyFile: t.KeyFile, SSHArguments: shellLine(c.sshArguments(t)),
 		})
 	}
 	var err error

@@ -128,6 +128,7 @@ func (c *Cluster) machine(m topology.Machine, bastion *topology.Machine) (*Machi
 	}
 	ssh := config.SSH
 	address, network, jumpAlias := m.Address, c.spec.ServiceNetworks.SSH, ""
+	ssh.Bastion = strings.Trim(ssh.Bastion+","+m.Login.Jump, ",")
 	if bastion != nil && m.ID != "" && !m.Bastion {
 		address, jumpAlias = m.InternalAddress.String(), keyAlias(bastion.Machine)
 		ssh.Bastion = strings.TrimPrefix(ssh.Bastion+","+bastion.Login.User+"@"+bastion.Address, ",")

@@ -4,19 +4,27 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"slipway/internal/plan"
 )
 
-// An Errand narrows a run to one host's coming or going. The run is still the one plan.
+// An Errand is what a run does besides following the spec. The run is still the one plan.
 type Errand struct {
 	// Remove names a host to take out, although the spec still has it.
 	Remove string
 	// Join names a host of the spec that must answer, and whose packages are upgraded first with Upgrade.
 	Join    string
 	Upgrade bool
+	// Maintenance is for every host in turn, once the cluster is as the spec says.
+	Maintenance plan.Maintenance
 	// Approved is called once all checks have passed, before the first change.
 	Approved func() error
 	// Removed is called once the host is out.
 	Removed func() error
+}
+
+func (e Errand) needsCluster() bool {
+	return e.Join+e.Remove != "" || e.Maintenance != plan.Maintenance{}
 }
 
 // FindHost returns a host by its name in the spec, or its Node's.

@@ -16,6 +16,7 @@ import (
 	"slipway/internal/render"
 	"slipway/internal/spec"
 	"slipway/internal/topology"
+	"slipway/internal/wait"
 )
 
 // clients reach etcd and the API through the hosts' SSH connections, so neither need be open to the operator.
@@ -109,10 +110,8 @@ func (c *clients) observePatiently(ctx context.Context, t *topology.Cluster, sto
 		if !etcdInDoubt && !apiInDoubt {
 			return live, nil
 		}
-		select {
-		case <-ctx.Done():
-			return live, context.Cause(ctx)
-		case <-time.After(250 * time.Millisecond):
+		if err := wait.Sleep(ctx, time.Second/4); err != nil {
+			return live, err
 		}
 	}
 }

@@ -120,7 +120,7 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 	if err != nil {
 		return nil, err
 	}
-	d.Plan, err = plan.Make(plan.Input{Cluster: d.topology, Desired: d.desired, Live: live, Stored: s.record, Record: next, Upgrade: upgrade})
+	d.Plan, err = plan.Make(plan.Input{Cluster: d.topology, Desired: d.desired, Live: live, Stored: s.record, Record: next, Upgrade: upgrade, Maintenance: c.errand.Maintenance})
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/legacy"
 	"slipway/internal/provider"
+	"slipway/internal/provider/aws"
+	"slipway/internal/provider/gce"
+	"slipway/internal/provider/libvirt"
 	"slipway/internal/provider/local"
 	"slipway/internal/provider/openstack"
 	"slipway/internal/spec"
@@ -25,6 +29,13 @@ func (c *Cluster) openProvider() (provider.Provider, error) {
 		return local.New(cfg, c.localOptions())
 	case p.OpenStack != nil:
 		return openstack.New(cfg, cloud), nil
+	case p.GCE != nil:
+		settings, err := legacy.GCE(*p.GCE, c.Getenv)
+		return gce.New(cfg, settings, cloud), err
+	case p.AWS != nil:
+		return aws.New(cfg, cloud), nil
+	case p.Libvirt != nil:
+		return libvirt.New(cfg, cloud, c.dialer, c.CacheDir), nil
 	}
 	return nil, nil
 }
@@ -32,6 +43,9 @@ func (c *Cluster) openProvider() (provider.Provider, error) {
 func (c *Cluster) localOptions() local.Options {
 	return local.Options{Dir: c.LocalDir, CacheDir: c.CacheDir, Progress: c.Progress}
 }
+
+// Neighbours names all clusters that this one's provider has at its site.
+func (c *Cluster) Neighbours(ctx context.Context) ([]string, error) { return c.provider.Clusters(ctx) }
 
 // access trusts the user's own keys and none of Slipway's, so a lost state folder locks no one out.
 func (c *Cluster) access(pool string) (provider.Access, error) {
@@ -51,7 +65,7 @@ func (c *Cluster) access(pool string) (provider.Access, error) {
 
 // needsBalancer reports whether several API servers lack one address.
 func (c *Cluster) needsBalancer() bool {
-	return c.spec.Size(spec.ControlPlane) > 1 && c.spec.API.PublicName == "" && c.spec.Size(spec.LB) == 0
+	return c.spec.Size(spec.ControlPlane) > 1 && c.spec.API.PublicName == "" && !c.spec.API.VirtualAddress.IsValid() && c.spec.Size(spec.LB) == 0
 }
 
 // chooseBalancer keeps the one that a cluster has, since kubeconfigs name it. A cloud without any gets an lb host.

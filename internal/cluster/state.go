@@ -122,6 +122,14 @@ func addressesIn(r *record.Record) map[string]spec.Addresses {
 	return all
 }
 
+// keptSpec is the spec of a cluster that `slipway cluster` made, which has no file of the user's.
+const keptSpec = "translated.yaml"
+
+// KeptSpec returns where that is.
+func KeptSpec(opts Options, cluster string) string {
+	return filepath.Join(opts.StateDir, cluster, keptSpec)
+}
+
 // LastAddresses returns each host's addresses as the last `up` or `status` from this machine saw them.
 func LastAddresses(opts Options, cluster string) map[string]spec.Addresses {
 	stored, _ := stateFolder(filepath.Join(opts.StateDir, cluster)).summary() // it is only a cache
@@ -130,7 +138,7 @@ func LastAddresses(opts Options, cluster string) map[string]spec.Addresses {
 
 // remove leaves anything that the user keeps in the folder.
 func (s stateFolder) remove() {
-	for _, name := range []string{"cluster.json", "kubeconfig", "known_hosts", "known_hosts.lock", vouchedHosts, "lock", ""} {
+	for _, name := range []string{"cluster.json", "kubeconfig", "known_hosts", "known_hosts.lock", vouchedHosts, keptSpec, "lock", ""} {
 		_ = os.Remove(s.path(name))
 	}
 }

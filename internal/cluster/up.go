@@ -96,7 +96,7 @@ func (r *run) makeMachines(ctx context.Context) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.provider != nil && f.UID == "" && r.errand.Join+r.errand.Remove != "" {
+	if r.provider != nil && f.UID == "" && r.errand.needsCluster() {
 		return nil, r.absent()
 	}
 	r.changed = len(r.machineChanges(f, true)) > 0
@@ -128,7 +128,7 @@ func (r *run) makeMachines(ctx context.Context) (*survey, error) {
 
 // approve plans under the lock, and asks about whatever disrupts and has not been agreed to.
 func (r *run) approve(ctx context.Context, s *survey) (*decision, error) {
-	if s.record == nil && r.errand.Join+r.errand.Remove != "" {
+	if s.record == nil && r.errand.needsCluster() {
 		return nil, errors.Join(joinSorted(s.silent()), r.absent())
 	}
 	if m := s.find(r.errand.Join); m != nil && m.err != nil {
@@ -182,9 +182,12 @@ func (r *run) converge(ctx context.Context, s *survey) (*decision, error) {
 	roll := &rollout.Rollout{
 		Topology: d.topology, Hosts: s.connections(), Lock: r.lock, Etcd: d.etcd, Kube: d.kube, Stored: s.record,
 		Open: r.open, RunHere: r.runHere(s), Helm: r.helm(d), DrainTimeout: r.DrainTimeout, Progress: r.Progress,
+		Revive:  r.revive,
 		Destroy: func(ctx context.Context, name string) error { return r.provider.Remove(ctx, s.UID, name) },
 	}
-	s.record, err = roll.Run(ctx, d.Plan)
+	if s.record, err = roll.Run(ctx, d.Plan); !d.Partial {
+		r.errand.Maintenance = plan.Maintenance{}
+	}
 	// The spec must follow a host that is out, even if something after that failed.
 	if s.record != nil && s.record.Hosts[r.errand.Remove].Pool == "" {
 		err = errors.Join(err, once(&r.errand.Removed))
@@ -193,6 +196,18 @@ func (r *run) converge(ctx context.Context, s *survey) (*decision, error) {
 		return nil, errors.Join(err, leftOut(d.Silent))
 	}
 	return d, nil
+}
+
+// revive starts any local host that has stopped. Real machines come back by themselves.
+func (r *run) revive(ctx context.Context) error {
+	if r.spec.Provider.Local == nil {
+		return nil
+	}
+	f, err := r.listMachines(ctx)
+	if err == nil {
+		_, err = r.applyMachines(ctx, f, false)
+	}
+	return err
 }
 
 // afterLeavers lets the balancer and the hosts' firewalls forget the machines that they had to admit until the end.

@@ -13,6 +13,9 @@ import (
 // ownedAnnotation lists what Slipway set on a Node, so that it removes only that.
 const ownedAnnotation = "slipway/owned"
 
+// DrainedAnnotation marks a cordon that a drain has set, which the next run lifts if this one is killed.
+const DrainedAnnotation = "slipway/drained"
+
 // A Node is Slipway's part of a Node object.
 type Node struct {
 	Name     string
@@ -22,6 +25,8 @@ type Node struct {
 	Labels      map[string]string
 	Annotations map[string]string
 	Taints      []corev1.Taint
+	// FirstTaints are given to a new Node, for someone else to take away.
+	FirstTaints []corev1.Taint
 	Cordoned    bool
 }
 
@@ -51,6 +56,11 @@ func (n *Node) ApplyTo(live *corev1.Node) []string {
 	now.Annotations = syncMap("annotation", &live.Annotations, n.Annotations, was.Annotations, say)
 	now.Taints = syncTaints(&live.Spec.Taints, n.Taints, was.Taints, say)
 
+	if _, drained := live.Annotations[DrainedAnnotation]; drained {
+		delete(live.Annotations, DrainedAnnotation)
+		live.Spec.Unschedulable = false
+		say("- cordon, from a drain that a run left unfinished")
+	}
 	// A cordon that someone else set stays theirs.
 	now.Cordon = n.Cordoned && (was.Cordon || !live.Spec.Unschedulable)
 	switch {

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"slipway/internal/desired"
 	"slipway/internal/progress"
 	"slipway/internal/wait"
 )
@@ -33,8 +35,10 @@ func (c *Client) Drain(ctx context.Context, d Drain, task progress.Task) error {
 	if err != nil || node == nil {
 		return err
 	}
-	if err := c.cordon(ctx, d.Node, true); err != nil {
-		return err
+	if !node.Spec.Unschedulable {
+		if err := c.patchNode(ctx, d.Node, `{"metadata": {"annotations": {%q: "true"}}, "spec": {"unschedulable": true}}`); err != nil {
+			return err
+		}
 	}
 	err = wait.For(ctx, d.Limit, func(ctx context.Context) error {
 		err := c.evictAll(ctx, d)
@@ -43,23 +47,24 @@ func (c *Client) Drain(ctx context.Context, d Drain, task progress.Task) error {
 		}
 		return err
 	})
-	if err == nil {
-		return nil
+	if err == nil || ctx.Err() != nil {
+		return err
 	}
-	if !node.Spec.Unschedulable {
-		// After Ctrl-C too: the next run could not tell this cordon from the user's.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-		defer cancel()
-		if err := c.cordon(ctx, d.Node, false); err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("%w; the node was not removed: make room for the pod elsewhere, or loosen its budget, and run this again", err)
+	return errors.Join(fmt.Errorf("%w; the node was not removed or restarted: make room for the pod elsewhere, or loosen its budget, and run this again", err), c.Uncordon(ctx, d.Node))
 }
 
-func (c *Client) cordon(ctx context.Context, name string, on bool) error {
+// Uncordon lifts a cordon that Drain has set. The user's own stays.
+func (c *Client) Uncordon(ctx context.Context, name string) error {
+	node, err := c.Node(ctx, name)
+	if err != nil || node == nil || node.Annotations[desired.DrainedAnnotation] == "" {
+		return err
+	}
+	return c.patchNode(ctx, name, `{"metadata": {"annotations": {%q: null}}, "spec": {"unschedulable": false}}`)
+}
+
+func (c *Client) patchNode(ctx context.Context, name, patch string) error {
 	return c.on(ctx, NodeRef(name), func(ctx context.Context, nodes dynamic.ResourceInterface) error {
-		_, err := nodes.Patch(ctx, name, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, on), metav1.PatchOptions{FieldManager: fieldManager})
+		_, err := nodes.Patch(ctx, name, types.MergePatchType, fmt.Appendf(nil, patch, desired.DrainedAnnotation), metav1.PatchOptions{FieldManager: fieldManager})
 		return err
 	})
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -99,6 +100,7 @@ func createNode(ctx context.Context, nodes dynamic.ResourceInterface, want *desi
 	for _, address := range want.Addresses {
 		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address.String()})
 	}
+	node.Spec.Taints = slices.Clone(want.FirstTaints)
 	want.ApplyTo(node)
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(node)
 	if err == nil {

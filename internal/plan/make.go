@@ -20,7 +20,8 @@ type Input struct {
 	// Record is Stored, or a new cluster's, with this run's source and software.
 	Record *record.Record
 	// Upgrade names a host whose packages are all brought up to date first.
-	Upgrade string
+	Upgrade     string
+	Maintenance Maintenance
 }
 
 type planner struct {
@@ -67,6 +68,7 @@ func Make(in Input) (*Plan, error) {
 		return nil, err
 	}
 	p.afterInstall()
+	p.maintain()
 	if !p.Empty() {
 		p.add(&Op{Action: RecordSpec{}}, slices.Clone(p.Ops)...)
 	}

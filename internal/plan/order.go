@@ -80,24 +80,26 @@ func (p *planner) serving(tier desired.Tier) bool {
 	return true
 }
 
-// rollTier restarts the hosts that the cluster depends on one at a time, and then the workers in batches.
-func (p *planner) rollTier(tier desired.Tier, needs, after *Op) []*Op {
+// batches puts the hosts that the cluster depends on one at a time, and then the workers several at a time.
+func (p *planner) batches(hosts []*hostPlan) [][]*hostPlan {
 	var batches [][]*hostPlan
 	var workers []*hostPlan
-	for _, hp := range p.hosts {
-		switch {
-		case hp.tiers[tier] == nil:
-		case hp.Is(spec.ControlPlane, spec.Etcd, spec.LB, spec.Infra):
-			batches = append(batches, []*hostPlan{hp})
-		default:
+	for _, hp := range hosts {
+		if slices.Equal(hp.Roles, []spec.Role{spec.Worker}) {
 			workers = append(workers, hp)
+		} else {
+			batches = append(batches, []*hostPlan{hp})
 		}
 	}
 	// The first worker goes alone, so that a bad change stops there.
 	first := min(1, len(workers))
 	batches = slices.AppendSeq(batches, slices.Chunk(workers[:first], 1))
-	batches = slices.AppendSeq(batches, slices.Chunk(workers[first:], max(1, len(p.With(spec.Worker))/10)))
+	return slices.AppendSeq(batches, slices.Chunk(workers[first:], max(1, len(p.With(spec.Worker))/10)))
+}
 
+// rollTier restarts what is serving, in batches.
+func (p *planner) rollTier(tier desired.Tier, needs, after *Op) []*Op {
+	batches := p.batches(slices.DeleteFunc(slices.Clone(p.hosts), func(hp *hostPlan) bool { return hp.tiers[tier] == nil }))
 	var ops []*Op
 	for _, batch := range batches {
 		turn := p.all(needs, after, p.staged, p.rolled)

@@ -14,6 +14,8 @@ import (
 type Provider interface {
 	// List finds the cluster's machines and changes nothing. With no cluster, the Fleet is zero.
 	List(ctx context.Context) (Fleet, error)
+	// Clusters names all that the provider has at its site, sorted.
+	Clusters(ctx context.Context) ([]string, error)
 	// Name returns a name for a new machine of the pool, one that is not taken.
 	Name(pool string, taken func(name string) bool) string
 	// HasBalancer reports whether Apply can make a load balancer.
@@ -79,12 +81,15 @@ type Machine struct {
 	// ID is set by a cloud, whose addresses pass from machine to machine. Host keys are pinned under it.
 	ID      string
 	Created time.Time
-	// DataDisk is part of the name of its data volume under /dev/disk/by-id.
+	// DataDisk has shell patterns for the device of its data volume.
 	DataDisk string
 	// Bastion is set on a cloud machine through which alone the others admit SSH.
 	Bastion bool
 	// Outdated says how its pool's settings have changed since it was made.
 	Outdated []string
+	// Vars and Groups are what the old inventory script of its provider gave it.
+	Vars   map[string]any
+	Groups []string
 	// Login is set by a provider that chose the credentials itself.
 	Login Login
 }
@@ -94,6 +99,8 @@ type Login struct {
 	User     string
 	KeyFile  string
 	HostKeys []string // in authorized_keys form
+	// Jump is the host that its network is behind, in ProxyJump's syntax.
+	Jump string
 }
 
 // State says whether a machine can be logged in to.

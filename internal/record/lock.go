@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"slipway/internal/layout"
@@ -66,6 +67,7 @@ type Lock struct {
 
 	// renewals are awaited before a release, which a late one would undo.
 	renewals sync.WaitGroup
+	lapsing  atomic.Bool
 
 	mu      sync.Mutex
 	hosts   map[string]Runner
@@ -155,6 +157,23 @@ func (l *Lock) Drop(name string, keepers []string) error {
 	return nil
 }
 
+// Across runs work that takes a host down, and with it that host's share of the lock. If that is the only keeper,
+// the lock is let lapse meanwhile and taken again: no one can hold it while the host is down.
+func (l *Lock) Across(ctx context.Context, name string, work func() error) error {
+	l.mu.Lock()
+	alone := slices.Equal(l.keepers, []string{name})
+	l.mu.Unlock()
+	if !alone {
+		return work()
+	}
+	l.lapsing.Store(true)
+	defer l.lapsing.Store(false)
+	if err := work(); err != nil {
+		return err
+	}
+	return l.ask(ctx, name, "take")
+}
+
 // Release gives the lock up. A host that does not answer lets it lapse.
 func (l *Lock) Release(ctx context.Context) {
 	l.stop()
@@ -182,6 +201,9 @@ func (l *Lock) keep(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-tick.C:
+		}
+		if l.lapsing.Load() {
+			continue
 		}
 		// Once lapsed, never renewed: another run may have come and gone.
 		if ends := l.Ends(); !ends.IsZero() && lapsed(ends) {

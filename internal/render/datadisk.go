@@ -22,8 +22,8 @@ func dataDisk(h *host) {
 	u := h.unit(dataDiskUnit, desired.System, "The data volume")
 	u.Type, u.Reloads = "oneshot", true
 	command := "sh " + u.reads(public("/etc/slipway/data.sh", h.template("data.sh", struct {
-		Serial  string
-		Folders []string
+		Patterns string
+		Folders  []string
 	}{h.DataDisk, folders})))
 	u.Service = append(u.Service, "ExecReload="+command)
 	u.finish(command)

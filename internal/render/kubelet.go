@@ -21,6 +21,7 @@ import (
 
 const (
 	roleLabel       = "node-role.kubernetes.io/"
+	uninitialised   = "node.cloudprovider.kubernetes.io/uninitialized"
 	volumePluginDir = layout.KubeletDir + "/volumeplugins"
 )
 
@@ -45,7 +46,7 @@ func kubelet(h *host) {
 	}{h.Facts, u.trusts("ca", h.c.ca.Cluster), cert, key, h.cgroupDriver(), h.c.Spec.Kubernetes.DNSDomain, volumePluginDir,
 		h.c.DNSServiceIP(), listen, cmp.Or(h.Settings.Kubelet.MaxPods, 110)})
 
-	u.run(u.program(release.Kubelet, "kubelet"), flags{
+	ours := flags{
 		"config": u.reads(private(layout.KubeletDir+"/config.yaml", config)),
 		// The kubelet trades these credentials for ones that it rotates itself, and comes
 		// back to them if those ever expire.
@@ -53,7 +54,12 @@ func kubelet(h *host) {
 		"hostname-override": h.Node,
 		"node-ip":           strings.Join(texts(node.Addresses), ","),
 		"v":                 u.verbosity(),
-	}, h.Settings.Kubelet.Flags)
+	}
+	if h.Settings.Kubelet.CloudProvider == spec.External {
+		// A kubelet adds this taint only to a Node that it registers itself.
+		ours["cloud-provider"], node.FirstTaints = "external", []corev1.Taint{{Key: uninitialised, Value: "true", Effect: corev1.TaintEffectNoSchedule}}
+	}
+	u.run(u.program(release.Kubelet, "kubelet"), ours, h.Settings.Kubelet.Flags)
 	h.out.Node = node
 }
 

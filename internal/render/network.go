@@ -59,6 +59,9 @@ func flannel(h *host) {
 	if dual {
 		// Given an address, flanneld looks for no IPv6 one beside it.
 		overhead, iface = vxlanOverhead6, link.Link
+		// On a link without IPv6 it uses link-local addresses, which the kernel would send out of the first link that it finds.
+		u.Service = append(u.Service, "ExecStartPre=ip -6 route replace fe80::/64 table 8472 dev "+execWord(link.Link),
+			"ExecStartPre=-ip -6 rule add priority 8472 ipproto udp dport 8472 table 8472")
 	}
 	var ingress netip.Addr
 	if h.Joins(networks.Ingress) {

@@ -86,6 +86,7 @@ forget_network() {
 	for namespace in /run/netns/cni-*; do
 		[ -n "$(ip netns pids "${namespace##*/}" 2>/dev/null)" ] || ip netns del "${namespace##*/}" 2>/dev/null || true
 	done
+	! ip -6 rule del priority 8472 ipproto udp dport 8472 table 8472 2>/dev/null || ip -6 route flush table 8472
 	forget_rules iptables
 	forget_rules ip6tables
 	for table in "ip kube-proxy" "ip6 kube-proxy" "ip flannel-ipv4" "ip6 flannel-ipv6"; do nft delete table $table 2>/dev/null || true; done

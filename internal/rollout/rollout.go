@@ -46,7 +46,9 @@ type Rollout struct {
 	// Helm runs helm against the cluster.
 	Helm func(ctx context.Context, r *record.Record, stdin []byte, args ...string) error
 	// Destroy removes one of the provider's machines.
-	Destroy      func(ctx context.Context, name string) error
+	Destroy func(ctx context.Context, name string) error
+	// Revive starts a machine that a reboot has only stopped, as it does a container.
+	Revive       func(context.Context) error
 	DrainTimeout time.Duration
 	Progress     progress.Reporter
 
@@ -209,6 +211,10 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 		return r.tidy(ctx, h, a)
 	case plan.Drain:
 		return r.drain(ctx, h, task)
+	case plan.Uncordon:
+		return r.Kube.Uncordon(ctx, h.Node)
+	case plan.Maintain:
+		return r.maintain(ctx, h, a, task)
 	case plan.Retire:
 		return r.retire(ctx, h)
 	case plan.Dispose:

@@ -5,48 +5,34 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"time"
+	"strings"
 )
-
-// OpenStackProvider makes machines through one Heat stack.
-type OpenStackProvider struct {
-	// The entry of `clouds.yaml`. Unset, it is `$OS_CLOUD`, or else the credentials are in `nova.ini` or `OS_*`.
-	Cloud string `yaml:"cloud,omitempty"`
-	// The network that the router and floating IPs are on. Unset, it is the cloud's only external one. It cannot change later.
-	ExternalNetwork string `yaml:"externalNetwork,omitempty"`
-	// A network that exists, in place of a network, router and floating IPs of the cluster's own. It cannot change later.
-	ProviderNetwork string `yaml:"providerNetwork,omitempty"`
-	// The range of the cluster's own network. Unset, it is `192.168.100.0/24`. It cannot change later.
-	Subnet netip.Prefix `yaml:"subnet,omitempty" check:"ipv4Range"`
-	// That network's name servers. Unset, they are the cloud's.
-	NameServers []netip.Addr `yaml:"nameServers,omitempty" merge:"replace"`
-	// A key pair that exists. Unset, the stack makes one from your public key.
-	KeyPair string `yaml:"keyPair,omitempty"`
-	// One security group for all machines, in place of one a role.
-	FlatSecurityGroup bool `yaml:"flatSecurityGroup,omitempty"`
-	// How long Heat may take over one change. Unset, it is an hour.
-	Timeout time.Duration `yaml:"timeout,omitempty"`
-}
-
-// Range returns the range of the cluster's own network; none on a provider network.
-func (p *OpenStackProvider) Range() netip.Prefix {
-	if p.ProviderNetwork != "" {
-		return netip.Prefix{}
-	}
-	return cmp.Or(p.Subnet, netip.MustParsePrefix("192.168.100.0/24"))
-}
 
 // Machine is what a cloud makes a pool's new machines from. One that exists keeps what it was made with.
 type Machine struct {
-	// The flavor, by name or ID. Unset, it is `m1.medium`.
+	// The flavor, machine type or instance type. Unset, it is `m1.medium`, `e2-standard-2` or `m6i.large`.
 	Type string `yaml:"type,omitempty"`
-	// The image, by name or ID. It needs cloud-init.
+	// The image; each provider's page says how to name one. Unset, it is Debian 13, or on libvirt Ubuntu 24.04.
 	Image string `yaml:"image,omitempty"`
+	// On libvirt, the image's SHA-256. Unset, it is read from `SHA256SUMS` beside the image.
+	ImageSHA256 string `yaml:"imageSHA256,omitempty" check:"sha256"`
+	// On libvirt, the number of processors. Unset, it is 2.
+	CPUs int `yaml:"cpus,omitempty" range:"1,1024"`
+	// On libvirt, the memory in MiB. Unset, it is 2048.
+	Memory int `yaml:"memory,omitempty" range:"256,16777216"`
+	// The size of the root disk in GiB. Unset, it is 30. On OpenStack the flavor decides.
+	Disk int `yaml:"disk,omitempty" range:"1,65536"`
+	// On GCE and AWS, the type of its disks. Unset, it is `pd-balanced` or `gp3`.
+	DiskType string `yaml:"diskType,omitempty" check:"word"`
+	// On AWS, the IOPS of its disks, for a type that takes them.
+	DiskIOPS int `yaml:"diskIOPS,omitempty" range:"100,256000"`
 	// The size in GiB of a volume for images, etcd and local volumes. Unset, they are on the root disk.
 	Volume int `yaml:"volume,omitempty" range:"0,65536"`
 	// The availability zones to spread the machines over.
 	Zones []string `yaml:"zones,omitempty" check:"word" merge:"replace"`
-	// The policy of a server group for the pool.
+	// Whether it gets a public address. Unset, all do, but behind a bastion only those with role `bastion`, `infra`, `lb` or `dns`.
+	PublicAddress *bool `yaml:"publicAddress,omitempty"`
+	// On OpenStack, the policy of a server group for the pool.
 	ServerGroup ServerGroupPolicy `yaml:"serverGroup,omitempty"`
 }
 
@@ -60,11 +46,47 @@ func (ServerGroupPolicy) values() []string {
 // MachineOf returns a pool's settings over the cluster's.
 func (c *Cluster) MachineOf(pool string) Machine {
 	m, all := c.Pools[pool].Machine, c.Machine
-	m.Type, m.Image, m.ServerGroup = cmp.Or(m.Type, all.Type), cmp.Or(m.Image, all.Image), cmp.Or(m.ServerGroup, all.ServerGroup)
-	if m.Volume = cmp.Or(m.Volume, all.Volume); m.Zones == nil {
+	if m.Image == "" {
+		m.Image, m.ImageSHA256 = all.Image, all.ImageSHA256
+	}
+	if m.Zones == nil {
 		m.Zones = all.Zones
 	}
+	m.Type, m.DiskType, m.ServerGroup = cmp.Or(m.Type, all.Type), cmp.Or(m.DiskType, all.DiskType), cmp.Or(m.ServerGroup, all.ServerGroup)
+	m.CPUs, m.Memory, m.PublicAddress = cmp.Or(m.CPUs, all.CPUs, 2), cmp.Or(m.Memory, all.Memory, 2048), cmp.Or(m.PublicAddress, all.PublicAddress)
+	m.Disk, m.DiskIOPS, m.Volume = cmp.Or(m.Disk, all.Disk, 30), cmp.Or(m.DiskIOPS, all.DiskIOPS), cmp.Or(m.Volume, all.Volume)
 	return m
+}
+
+// Public reports whether a pool's new machines get a public address.
+func (c *Cluster) Public(pool string) bool {
+	if asked := c.MachineOf(pool).PublicAddress; asked != nil {
+		return *asked
+	}
+	facing := slices.ContainsFunc(c.Pools[pool].Roles, func(r Role) bool { return r == Bastion || r == Infra || r == LB || r == DNS })
+	return facing || !slices.ContainsFunc(slices.Collect(maps.Values(c.Pools)), func(p Pool) bool { return p.Count > 0 && slices.Contains(p.Roles, Bastion) })
+}
+
+// HostType returns a pool's host type and subtype, as bin/cluster had them. Only a node has a subtype.
+func (c *Cluster) HostType(pool string) (kind, subtype string) {
+	switch roles := c.Pools[pool].Roles; {
+	case slices.Contains(roles, ControlPlane):
+		return "master", ""
+	case slices.Contains(roles, Worker), slices.Contains(roles, Infra):
+		return "node", pool
+	case slices.Contains(roles, Etcd):
+		return "etcd", ""
+	}
+	return pool, ""
+}
+
+// HashedNames reports whether machines are named CLUSTER-TYPE[-SUBTYPE]-HEX, and not POOL-N.
+func (c *Cluster) HashedNames() bool { return c.OnCloud() && c.Provider.OpenStack == nil }
+
+// NamePrefix returns such a name up to its five hex digits.
+func (c *Cluster) NamePrefix(pool string) string {
+	kind, subtype := c.HostType(pool)
+	return strings.TrimSuffix(c.Name+"-"+kind+"-"+subtype, "-") + "-"
 }
 
 // Firewall says who outside may reach a cloud's machines. A list that is unset admits anyone, and an empty one no one.
@@ -128,13 +150,21 @@ func (c *Config) AddBalancerPool() {
 }
 
 func (v validator) checkCloud() {
+	if v.tree.get("firewall").isSet() && (!v.OnCloud() || v.Provider.Libvirt != nil) {
+		v.fail(keyPath{"firewall"}, "only a cloud has this firewall; provider %s would not enforce it, so remove it", v.ProviderName())
+	}
 	if !v.OnCloud() {
-		if v.tree.get("firewall").isSet() {
-			v.fail(keyPath{"firewall"}, "only a cloud has this firewall; provider %s would not enforce it, so remove it", v.ProviderName())
-		}
 		return
 	}
-	if v.API.VirtualAddress.IsValid() {
+	if len(v.Networks) > 0 && (v.Provider.GCE != nil || v.Provider.AWS != nil) {
+		v.fail(keyPath{"networks"}, "provider %s gives a machine one network; remove these", v.ProviderName())
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.Pools)) {
+		if v.HashedNames() && len(v.NamePrefix(name))+5 > 63 && len(v.Name) <= maxNameLength {
+			v.fail(keyPath{"pools", name}, "a machine's name, %s and five digits, would be over 63 characters; shorten the pool's name", v.NamePrefix(name))
+		}
+	}
+	if v.API.VirtualAddress.IsValid() && v.Provider.Libvirt == nil {
 		v.fail(keyPath{"api", "virtualAddress"}, "a cloud drops packets from an address that it did not give out; remove this, and let Slipway make a load balancer")
 	}
 	if from := v.Firewall.SSHFrom; from != nil && len(from) == 0 {
@@ -150,19 +180,10 @@ func (v validator) checkCloud() {
 	if p := v.Provider.OpenStack; p != nil {
 		v.checkOpenStack(p)
 	}
-}
-
-func (v validator) checkOpenStack(p *OpenStackProvider) {
-	at := keyPath{"provider", "openstack", "providerNetwork"}
-	if p.ProviderNetwork != "" && (p.ExternalNetwork != "" || p.Subnet.IsValid() || len(p.NameServers) > 0) {
-		v.fail(at, "with this the stack makes no network of its own; remove externalNetwork, subnet and nameServers")
+	if p := v.Provider.GCE; p != nil && p.Subnet.IsValid() && p.Network+p.Subnetwork != "" {
+		v.fail(keyPath{"provider", "gce", "subnet"}, "this is for a network of the cluster's own; remove it, or network and subnetwork")
 	}
-	if p.ProviderNetwork != "" && v.Size(Bastion) > 0 {
-		v.fail(at, "no machine has a floating IP there, so a bastion would be of no use; drop the role, and set ssh.bastion for a jump host of your own")
-	}
-	for _, name := range slices.Sorted(maps.Keys(v.Pools)) {
-		if v.Pools[name].Count > 0 && v.MachineOf(name).Image == "" {
-			v.fail(keyPath{"pools", name}, "its machines need an image; set machine.image here or at the top, to one from `openstack image list`")
-		}
+	if p := v.Provider.AWS; p != nil && p.Subnet.IsValid() && (len(p.Subnets) > 0 || p.Subnet.Bits() < 16 || p.Subnet.Bits() > 24) {
+		v.fail(keyPath{"provider", "aws", "subnet"}, "this is the range of a VPC of the cluster's own, from /16 to /24; it does not go with subnets")
 	}
 }

@@ -34,11 +34,24 @@ func (c *Config) countedPool(host string) (string, bool) {
 		return "", false
 	}
 	pool, digits := host[:cut], host[cut+1:]
+	if c.HashedNames() {
+		return c.hashedPool(host, digits)
+	}
 	n, err := strconv.Atoi(digits)
 	if err != nil || strconv.Itoa(n) != digits || n < 1 || c.Pools[pool].Roles == nil || !c.counted() {
 		return "", false
 	}
 	return pool, true
+}
+
+// hashedPool prefers the entry's own pool, since two pools of masters name their machines alike.
+func (c *Config) hashedPool(host, digits string) (string, bool) {
+	for _, pool := range append([]string{c.Hosts[host].Pool}, slices.Sorted(maps.Keys(c.Pools))...) {
+		if c.Pools[pool].Roles != nil && len(digits) == 5 && host == c.NamePrefix(pool)+digits {
+			return pool, true
+		}
+	}
+	return "", false
 }
 
 // Host merges the levels for one host, which need not be under hosts. An empty pool is looked up
@@ -114,6 +127,9 @@ func (c *Config) hostHint(name string) string {
 	if !c.counted() {
 		best, _ := nearest(name, slices.Sorted(maps.Keys(c.Hosts)))
 		return fmt.Sprintf("the nearest is %q", best)
+	}
+	if c.HashedNames() {
+		return "`slipway list -f cluster.yaml` names the machines"
 	}
 	var names []string
 	for _, pool := range slices.Sorted(maps.Keys(c.Pools)) {

@@ -43,6 +43,10 @@ func textRule(name string) func(string) error {
 		return ipRange
 	case "networkName":
 		return matching(`^[A-Za-z][\w-]{0,39}$`, "a network's name; use up to 40 letters, digits, _ and -, starting with a letter")
+	case "sha256":
+		return matching(`^[0-9a-f]{64}$`, "a SHA-256; write 64 hex digits in lower case, as sha256sum prints them")
+	case "libvirtURI":
+		return matching(`^qemu(\+unix)?:///system(\?.*)?$|^qemu\+ssh://[^/]+/system(\?.*)?$`, "a URI that Slipway can use; write qemu:///system or qemu+ssh://USER@HOST/system")
 	case "publicKey":
 		return publicKey
 	case "labelKey":

@@ -36,6 +36,8 @@ type Component struct {
 type Kubelet struct {
 	// The most pods that a node runs.
 	MaxPods int `yaml:"maxPods,omitempty" range:"1,65535"`
+	// `external` keeps a new node tainted until a cloud controller, which you install, has initialised it.
+	CloudProvider CloudProvider `yaml:"cloudProvider,omitempty"`
 
 	Component `yaml:",inline"`
 }
@@ -65,3 +67,11 @@ type Registries struct {
 	// Registries that nothing is pulled from; `all` blocks every one that is not named above.
 	Blocked []string `yaml:"blocked,omitempty" check:"registry"`
 }
+
+// CloudProvider says who tells Kubernetes about the cloud around a node.
+type CloudProvider string
+
+// External is a cloud controller of the user's.
+const External CloudProvider = "external"
+
+func (CloudProvider) values() []string { return texts(External) }

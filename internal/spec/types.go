@@ -27,6 +27,8 @@ type Cluster struct {
 	Name string `yaml:"name" required:"true" check:"clusterName"`
 	// The DNS domain of the hosts.
 	Domain string `yaml:"domain,omitempty" check:"dnsName"`
+	// A word for a cloud's `environment` tag. Unset, it is `dev`.
+	Environment string `yaml:"environment,omitempty" check:"dnsLabel"`
 	// The version and the cluster's own address ranges.
 	Kubernetes Kubernetes `yaml:"kubernetes"`
 	// Where binaries and images come from. Unset, it is what the cluster was made with,
@@ -145,6 +147,12 @@ type Provider struct {
 	SSH *SSHProvider `yaml:"ssh,omitempty"`
 	// Servers in an OpenStack project.
 	OpenStack *OpenStackProvider `yaml:"openstack,omitempty"`
+	// Instances in a Google Cloud project.
+	GCE *GCEProvider `yaml:"gce,omitempty"`
+	// EC2 instances in an AWS account.
+	AWS *AWSProvider `yaml:"aws,omitempty"`
+	// Virtual machines on one libvirt host.
+	Libvirt *LibvirtProvider `yaml:"libvirt,omitempty"`
 }
 
 // SSHProvider makes no machines, and so has no settings.
@@ -204,7 +212,7 @@ type OIDC struct {
 type Pool struct {
 	// What the pool's hosts do.
 	Roles []Role `yaml:"roles" required:"true" merge:"replace"`
-	// How many machines the provider makes, named `POOL-1`, `POOL-2` and so on; `node remove` may leave gaps. Provider `ssh` takes `hosts` instead.
+	// How many machines the provider makes. Provider `ssh` takes `hosts` instead.
 	Count int `yaml:"count,omitempty" range:"0,10000"`
 	// What a cloud makes its machines from.
 	Machine Machine `yaml:"machine,omitempty"`

@@ -161,12 +161,7 @@ func (v validator) checkRanges() {
 	k := v.Kubernetes
 	pods, services := keyPath{"kubernetes", "podCIDR"}, keyPath{"kubernetes", "serviceCIDR"}
 	ranges := []namedRange{{pods, k.PodCIDR}, {services, k.ServiceCIDR}}
-	if local := v.Provider.Local; local != nil {
-		ranges = append(ranges, namedRange{keyPath{"provider", "local", "subnet"}, local.Subnet})
-	}
-	if cloud := v.Provider.OpenStack; cloud != nil {
-		ranges = append(ranges, namedRange{keyPath{"provider", "openstack", "subnet"}, cloud.Range()})
-	}
+	ranges = append(ranges, namedRange{keyPath{"provider", v.ProviderName(), "subnet"}, v.Provider.subnet()})
 	ranges = append(ranges, namedRange{keyPath{"kubernetes", "podIPv6CIDR"}, k.PodIPv6CIDR}, namedRange{keyPath{"kubernetes", "serviceIPv6CIDR"}, k.ServiceIPv6CIDR})
 	for _, name := range slices.Sorted(maps.Keys(v.Networks))[:min(len(v.Networks), maxNetworks+1)] {
 		ranges = append(ranges, namedRange{keyPath{"networks", name, "cidr"}, v.Networks[name].CIDR})

@@ -44,7 +44,7 @@ type Host struct {
 	PodCIDR netip.Prefix
 	// Login is set for a machine that no provider made, and which is cleaned, not destroyed.
 	Login *record.Login
-	// DataDisk is part of the name of its data volume under /dev/disk/by-id.
+	// DataDisk has shell patterns for the device of its data volume.
 	DataDisk string
 	// Vanished is set on a leaving host whose machine its provider no longer has.
 	Vanished bool

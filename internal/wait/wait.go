@@ -27,10 +27,14 @@ func Final(err error) error {
 
 // For calls check until it returns nil or a Final error, or the limit passes.
 func For(ctx context.Context, limit time.Duration, check func(context.Context) error) error {
+	return poll(ctx, limit, lastPause, check)
+}
+
+func poll(ctx context.Context, limit, longestPause time.Duration, check func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var last error
-	for pause := firstPause; ; pause = min(pause*3/2, lastPause) {
+	for pause := firstPause; ; pause = min(pause*3/2, longestPause) {
 		err := check(limited)
 		if err == nil {
 			return nil
@@ -51,4 +55,19 @@ func For(ctx context.Context, limit time.Duration, check func(context.Context) e
 			return fmt.Errorf("after %s: %w", limit, last)
 		}
 	}
+}
+
+// Sleep returns early, with the cause, if the context ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// Patiently is For with pauses that grow to seconds, for a cloud that counts requests.
+func Patiently(ctx context.Context, limit time.Duration, check func(context.Context) error) error {
+	return poll(ctx, limit, 5*time.Second, check)
 }

@@ -2,6 +2,7 @@
 package cloudinit
 
 import (
+	"encoding/json"
 	"regexp"
 	"strings"
 
@@ -41,4 +42,10 @@ func HostKeys(console string) (keys []string, pending bool) {
 		return hostKey.FindAllString(block, -1), false
 	}
 	return nil, !finished.MatchString(console)
+}
+
+// UserData returns the configuration as cloud-init reads it. JSON is YAML too.
+func (c Config) UserData() []byte {
+	data, _ := json.Marshal(c) // it is only text
+	return append([]byte("#cloud-config\n"), data...)
 }

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"sync"
 
 	"slipway/internal/progress"
 	"slipway/internal/provider"
@@ -65,6 +64,8 @@ func (l *local) dir() string { return filepath.Join(l.opts.Dir, l.name) }
 func (l *local) Name(pool string, taken func(string) bool) string {
 	return provider.Numbered(pool, taken)
 }
+
+func (l *local) Clusters(context.Context) ([]string, error) { return Clusters(l.opts.Dir) }
 
 func (l *local) HasBalancer(context.Context) (bool, error) { return true, nil }
 
@@ -147,7 +148,7 @@ func (l *local) apply(ctx context.Context, want provider.Want) error {
 			})
 		}
 	}
-	return together(jobs)
+	return provider.Together(jobs...)
 }
 
 // claim stores the UID, subnet and addresses, and then brings up the network that makes the subnet visibly taken.
@@ -204,7 +205,7 @@ func (l *local) checkSameSubnet(c *cluster) error {
 func (l *local) load(uid string) (*cluster, error) {
 	c, err := loadCluster(l.dir())
 	if c != nil && c.UID != uid {
-		return nil, fmt.Errorf("the local cluster %s has UID %s, not %s: another run has made it, so run the command again", l.name, c.UID, uid)
+		return nil, provider.CheckUID(l.name, c.UID, uid)
 	}
 	return c, err
 }
@@ -265,7 +266,7 @@ func (l *local) Destroy(ctx context.Context, uid string) error {
 		for _, ct := range c.containers() {
 			jobs = append(jobs, func() error { return ct.stop(ctx) })
 		}
-		if err := together(jobs); err != nil {
+		if err := provider.Together(jobs...); err != nil {
 			return err
 		}
 		if err := c.removeNetwork(ctx); err != nil {
@@ -277,15 +278,4 @@ func (l *local) Destroy(ctx context.Context, uid string) error {
 		_ = os.Remove(runRoot) // It stays while another cluster uses it.
 		return c.erase()
 	})
-}
-
-// together runs every job to its end and keeps every error.
-func together(jobs []func() error) error {
-	errs := make([]error, len(jobs))
-	var wg sync.WaitGroup
-	for i, job := range jobs {
-		wg.Go(func() { errs[i] = job() })
-	}
-	wg.Wait()
-	return errors.Join(errs...)
 }

@@ -20,6 +20,9 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
 	tokens "github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"gopkg.in/ini.v1"
+
+	"slipway/internal/legacy"
+	"slipway/internal/wait"
 )
 
 const maxRetries = 6
@@ -96,30 +99,12 @@ func retry(ctx context.Context, method, _ string, _ *gophercloud.RequestOpts, er
 	if asked, err := time.ParseDuration(answer.ResponseHeader.Get("Retry-After") + "s"); err == nil {
 		pause = min(asked, time.Minute)
 	}
-	return sleep(ctx, pause)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}
-
-func (o *openStack) env(names ...string) string {
-	for _, name := range names {
-		if value, _ := o.Getenv(name); value != "" {
-			return value
-		}
-	}
-	return ""
+	return wait.Sleep(ctx, pause)
 }
 
 // credentials takes a named cloud first, then nova.ini, whose keys win over the environment as they always have.
 func (o *openStack) credentials() (creds credentials, err error) {
-	if cloud := cmp.Or(o.cfg.Cloud, o.env("OS_CLOUD")); cloud != "" {
+	if cloud := cmp.Or(o.cfg.Cloud, o.Env("OS_CLOUD")); cloud != "" {
 		creds.from = "clouds.yaml, under " + cloud
 		if creds.auth, creds.endpoint, creds.tls, err = clouds.Parse(clouds.WithCloudName(cloud)); err != nil {
 			return creds, fmt.Errorf("clouds.yaml: %w; download it from the cloud's dashboard to ~/.config/openstack", err)
@@ -131,21 +116,21 @@ func (o *openStack) credentials() (creds credentials, err error) {
 		return creds, err
 	}
 	value := func(key string, variables ...string) string {
-		return cmp.Or(section.Key(key).Value(), o.env(variables...))
+		return cmp.Or(section.Key(key).Value(), o.Env(variables...))
 	}
 	creds.from = cmp.Or(file, "the OS_* variables")
 	creds.endpoint = gophercloud.EndpointOpts{Region: value("region_name", "OS_REGION_NAME"),
-		Availability: gophercloud.Availability(strings.TrimSuffix(o.env("OS_INTERFACE", "OS_ENDPOINT_TYPE"), "URL"))}
+		Availability: gophercloud.Availability(strings.TrimSuffix(o.Env("OS_INTERFACE", "OS_ENDPOINT_TYPE"), "URL"))}
 	a := &creds.auth
-	a.IdentityEndpoint, a.Username, a.UserID = value("auth_url", "OS_AUTH_URL"), value("username", "OS_USERNAME"), o.env("OS_USER_ID")
-	a.ApplicationCredentialID, a.ApplicationCredentialName = o.env("OS_APPLICATION_CREDENTIAL_ID"), o.env("OS_APPLICATION_CREDENTIAL_NAME")
-	a.ApplicationCredentialSecret = o.env("OS_APPLICATION_CREDENTIAL_SECRET")
+	a.IdentityEndpoint, a.Username, a.UserID = value("auth_url", "OS_AUTH_URL"), value("username", "OS_USERNAME"), o.Env("OS_USER_ID")
+	a.ApplicationCredentialID, a.ApplicationCredentialName = o.Env("OS_APPLICATION_CREDENTIAL_ID"), o.Env("OS_APPLICATION_CREDENTIAL_NAME")
+	a.ApplicationCredentialSecret = o.Env("OS_APPLICATION_CREDENTIAL_SECRET")
 	if a.IdentityEndpoint == "" {
 		return creds, errors.New("there are no OpenStack credentials: set provider.openstack.cloud or OS_CLOUD to an entry of clouds.yaml, or source your openrc file")
 	}
 	domain := func(of string) (id, name string) {
-		if id = o.env("OS_"+of+"_DOMAIN_ID", "OS_DOMAIN_ID"); id == "" {
-			name = cmp.Or(o.env("OS_"+of+"_DOMAIN_NAME", "OS_DOMAIN_NAME"), "Default")
+		if id = o.Env("OS_"+of+"_DOMAIN_ID", "OS_DOMAIN_ID"); id == "" {
+			name = cmp.Or(o.Env("OS_"+of+"_DOMAIN_NAME", "OS_DOMAIN_NAME"), "Default")
 		}
 		return id, name
 	}
@@ -159,15 +144,15 @@ func (o *openStack) credentials() (creds credentials, err error) {
 		a.Password = value("api_key", "OS_PASSWORD")
 		// In nova.ini, project_id is the project's name.
 		if a.TenantName = section.Key("project_id").Value(); a.TenantName == "" {
-			a.TenantID = o.env("OS_PROJECT_ID", "OS_TENANT_ID")
+			a.TenantID = o.Env("OS_PROJECT_ID", "OS_TENANT_ID")
 		}
 		if a.Scope = (&gophercloud.AuthScope{ProjectID: a.TenantID}); a.TenantID == "" {
-			a.TenantName = cmp.Or(a.TenantName, o.env("OS_PROJECT_NAME", "OS_TENANT_NAME"))
+			a.TenantName = cmp.Or(a.TenantName, o.Env("OS_PROJECT_NAME", "OS_TENANT_NAME"))
 			a.Scope.ProjectName = a.TenantName
 			a.Scope.DomainID, a.Scope.DomainName = domain("PROJECT")
 		}
 	}
-	if file := o.env("OS_CACERT"); file != "" {
+	if file := o.Env("OS_CACERT"); file != "" {
 		certificates, err := os.ReadFile(file)
 		if creds.tls = (&tls.Config{RootCAs: x509.NewCertPool()}); err != nil || !creds.tls.RootCAs.AppendCertsFromPEM(certificates) {
 			return creds, fmt.Errorf("OS_CACERT: %s cannot be read as PEM certificates", file)
@@ -180,17 +165,8 @@ func (o *openStack) credentials() (creds credentials, err error) {
 func (o *openStack) novaINI() (string, *ini.Section, error) {
 	for _, dir := range []string{".", o.Home, "/etc/ansible"} {
 		file := filepath.Join(dir, "nova.ini")
-		// A password may hold # and ;.
-		parsed, err := ini.LoadSources(ini.LoadOptions{Insensitive: true, IgnoreInlineComment: true, IgnoreContinuation: true, PreserveSurroundedQuote: true}, file)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
-			// The parser's own message would quote the line.
-			return "", nil, fmt.Errorf("%s cannot be read as an INI file: save it as UTF-8, with KEY = VALUE lines under [openstack]", file)
-		case !parsed.HasSection("openstack"):
-			return "", nil, fmt.Errorf("%s has no section [openstack]: add that line above its keys", file)
-		default:
-			return file, parsed.Section("openstack"), nil
+		if section, err := legacy.ReadINI(file, "openstack"); !errors.Is(err, fs.ErrNotExist) {
+			return file, section, err
 		}
 	}
 	return "", ini.Empty().Section(""), nil

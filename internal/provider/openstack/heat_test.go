@@ -67,7 +67,7 @@ pools: {master: {networks: [internal_api, tenant]}, node: {networks: [tenant]}}`
 	first := apply(t, open(t, before), "master-1", "node-1")
 	master := first.Machines[0]
 	if s := cloud.State(t); !master.Addresses["internal_api"].Is6() || !master.Addresses["tenant"].Is4() ||
-		!strings.HasPrefix(s.Named("volumes", "demo-master-1").ID, master.DataDisk) || len(master.DataDisk) != 20 ||
+		master.DataDisk != provider.DiskByID(s.Named("volumes", "demo-master-1").ID[:20]) ||
 		s.Named("servers", "demo-node-1").Hints.Group != s.Named("server_groups", "demo-node-anti-affinity").ID {
 		t.Errorf("master-1 is %+v, in %+v", master, s.Things["servers"])
 	}

@@ -94,8 +94,14 @@ func (o *openStack) describe(ctx context.Context, s *stack) ([]provider.Machine,
 			m.ID, m.Created, m.Outdated = server.ID, server.Created, o.outdated(made)
 			setAddresses(&m, made, attached[server.ID], floating)
 			// Nova's list of volumes has a CSI driver's too. virtio shows 20 characters of a serial number.
-			m.DataDisk = server.Metadata["slipway_volume"]
-			m.DataDisk = m.DataDisk[:min(len(m.DataDisk), 20)]
+			if volume := server.Metadata["slipway_volume"]; len(volume) >= 20 {
+				m.DataDisk = provider.DiskByID(volume[:20])
+			}
+			m.Vars = map[string]any{"os_id": server.ID, "os_name": server.Name, "os_status": server.Status,
+				"openstack": map[string]any{"id": server.ID, "name": server.Name, "public_v4": m.Address, "private_v4": m.InternalAddress.String()}}
+			for _, tag := range provider.Tags(o.spec, made.Pool, "") {
+				m.Groups = append(m.Groups, "tag_"+tag.Key+"_"+tag.Value, "meta-"+tag.Key+"_"+tag.Value)
+			}
 			if running := server.Status == "ACTIVE" || server.Status == "MIGRATING"; running && m.Address != "" {
 				m.State = provider.Running
 			}

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"slipway/internal/ports"
 	"slipway/internal/provider"
@@ -64,14 +63,12 @@ func (o *openStack) fromPool(pool string) machine {
 	for _, name := range o.spec.Joined(pool) {
 		m.Networks[name] = o.spec.Networks[name].CIDR
 	}
-	hidden := slices.ContainsFunc(slices.Collect(maps.Values(o.spec.Pools)), func(p spec.Pool) bool { return p.Count > 0 && slices.Contains(p.Roles, spec.Bastion) })
-	facing := slices.ContainsFunc(roles, func(r spec.Role) bool { return r == spec.Bastion || r == spec.Infra || r == spec.LB || r == spec.DNS })
-	m.Floating = o.cfg.ProviderNetwork == "" && (facing || !hidden)
+	m.Floating = o.cfg.ProviderNetwork == "" && o.spec.Public(pool)
 	return m
 }
 
 // outdated says how a pool has changed since one of its machines was made.
-func (o *openStack) outdated(m machine) (changes []string) {
+func (o *openStack) outdated(m machine) (changes provider.Changes) {
 	if _, listed := o.spec.Pools[m.Pool]; !listed {
 		return nil
 	}
@@ -79,20 +76,14 @@ func (o *openStack) outdated(m machine) (changes []string) {
 	if m.OwnKeyPair {
 		m.KeyPair = ""
 	}
-	if zones := o.spec.MachineOf(m.Pool).Zones; len(zones) > 0 && !slices.Contains(zones, m.Zone) {
-		changes = append(changes, fmt.Sprintf("zone %s → %s", cmp.Or(m.Zone, "none"), strings.Join(zones, " or ")))
-	}
-	for _, key := range []struct {
-		name     string
-		was, now any
-	}{
-		{"flavor", m.Flavor, now.Flavor}, {"image", m.Image, now.Image}, {"volume", m.Volume, now.Volume}, {"server group", m.ServerGroup, now.ServerGroup},
-		{"key pair", m.KeyPair, now.KeyPair}, {"floating IP", m.Floating, now.Floating}, {"networks", m.member().Networks, now.member().Networks},
-	} {
-		if was, now := fmt.Sprint(key.was), fmt.Sprint(key.now); was != now {
-			changes = append(changes, fmt.Sprintf("%s %s → %s", key.name, cmp.Or(was, "none"), cmp.Or(now, "none")))
-		}
-	}
+	changes.Zone(m.Zone, o.spec.MachineOf(m.Pool).Zones)
+	changes.Compare("flavor", m.Flavor, now.Flavor)
+	changes.Compare("image", m.Image, now.Image)
+	changes.Compare("volume", m.Volume, now.Volume)
+	changes.Compare("server group", m.ServerGroup, now.ServerGroup)
+	changes.Compare("key pair", m.KeyPair, now.KeyPair)
+	changes.Compare("floating IP", m.Floating, now.Floating)
+	changes.Compare("networks", m.member().Networks, now.member().Networks)
 	return changes
 }
 

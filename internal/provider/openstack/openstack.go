@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/orchestration/v1/stacks"
 
 	"slipway/internal/progress"
 	"slipway/internal/provider"
 	"slipway/internal/spec"
+	"slipway/internal/wait"
 )
 
 const (
@@ -51,6 +53,17 @@ func (o *openStack) HasBalancer(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	return o.octavia, nil
+}
+
+func (o *openStack) Clusters(ctx context.Context) (names []string, err error) {
+	if err := o.connect(ctx); err != nil {
+		return nil, err
+	}
+	found, err := all(ctx, stacks.List(o.heat, stacks.ListOpts{Tags: "slipway"}), stacks.ExtractStacks)
+	for _, s := range found {
+		names = append(names, strings.TrimPrefix(s.Name, "slipway-"))
+	}
+	return slices.Sorted(slices.Values(names)), err
 }
 
 func (o *openStack) List(ctx context.Context) (provider.Fleet, error) {
@@ -108,7 +121,7 @@ func (o *openStack) change(ctx context.Context, edit func(*stack) (*model, error
 		if err = o.send(ctx, s, template); !errors.Is(err, errBusy) {
 			return err
 		}
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := wait.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}
@@ -138,7 +151,7 @@ func (o *openStack) next(ctx context.Context, s *stack, want provider.Want) (m *
 			m.Site.ExternalNetwork, err = o.onlyExternalNetwork(ctx)
 		}
 	case s.UID != want.UID:
-		err = fmt.Errorf("stack %s has UID %s, not %s: another run has made it, so run the command again", s.Name, s.UID, want.UID)
+		err = provider.CheckUID(o.spec.Name, s.UID, want.UID)
 	case strings.HasPrefix(s.Status, "DELETE"):
 		err = fmt.Errorf("stack %s is half deleted: finish that with `slipway down`", s.Name)
 	default:
@@ -263,7 +276,7 @@ func (o *openStack) Destroy(ctx context.Context, uid string) (err error) {
 		if err = o.delete(ctx, s); !errors.Is(err, errBusy) {
 			return err
 		}
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := wait.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}

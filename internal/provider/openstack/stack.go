@@ -18,6 +18,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/pagination"
 
 	"slipway/internal/progress"
+	"slipway/internal/wait"
 )
 
 // A stack is the cluster's Heat stack as it stands.
@@ -182,7 +183,7 @@ func (o *openStack) follow(ctx context.Context, id, action, marker string, began
 			case time.Since(asked) > time.Minute:
 				return errFailed
 			}
-			if err := sleep(ctx, pause); err != nil {
+			if err := wait.Sleep(ctx, pause); err != nil {
 				return err
 			}
 		}

@@ -96,6 +96,9 @@ func (c *contract) create(t *testing.T) {
 	})
 	same(t, "List after Apply", fleet, c.list(t, "demo"))
 	c.expect(t, want)
+	clusters, err := c.New("demo").Clusters(t.Context())
+	check(t, err)
+	same(t, "clusters", []string{"demo", "demo-2"}, clusters)
 }
 
 func (c *contract) applyAgain(t *testing.T) {

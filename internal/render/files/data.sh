@@ -1,10 +1,10 @@
 # Managed by Slipway. Mounts the data volume, and formats it only if it is blank.
 set -eu
-serial={{quote .Serial}} home=/var/lib/slipway-data
+home=/var/lib/slipway-data
 fail() { echo "$*" >&2; exit 1; }
 
 find_disk() {
-	for disk in /dev/disk/by-id/*"$serial"*; do
+	for disk in {{.Patterns}}; do
 		case $disk in *-part[0-9]*) ;; *) [ ! -b "$disk" ] || return 0 ;; esac
 	done
 	return 1
@@ -13,7 +13,7 @@ find_disk() {
 if ! mountpoint -q $home; then
 	tries=0
 	until find_disk; do
-		[ $((tries += 1)) -le 60 ] || fail "no disk under /dev/disk/by-id has $serial in its name: attach the volume again"
+		[ $((tries += 1)) -le 60 ] || fail "there is no disk {{.Patterns}}: attach the volume again"
 		sleep 1
 	done
 	# blkid exits with 2 both for a blank disk and for one that it cannot read.

@@ -77,6 +77,9 @@ spec:
 {{- if .Anywhere}}
       # No node takes ordinary pods, and the cluster needs DNS all the same.
       tolerations: [{operator: Exists, effect: NoSchedule}]
+{{- else}}
+      # A cloud controller may need DNS before it can initialise a node.
+      tolerations: [{key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule}]
 {{- end}}
       topologySpreadConstraints:
         - maxSkew: 1

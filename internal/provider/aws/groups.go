@@ -1,0 +1,213 @@
+package aws
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"slipway/internal/ports"
+	"slipway/internal/provider"
+	"slipway/internal/spec"
+)
+
+// ruleMark starts the description of each rule of Slipway's. Others, such as a cloud controller's, are left alone.
+const ruleMark = "slipway: "
+
+// A rule is one permission of a group. From is a range, or another group's name.
+type rule struct {
+	to, protocol string
+	first, last  int32
+	from         string
+}
+
+func (r rule) String() string {
+	return fmt.Sprintf("%s %d-%d to %s from %s", r.protocol, r.first, r.last, r.to, r.from)
+}
+
+// A wall is the security groups that some machines need.
+type wall struct {
+	groups []string
+	rules  []rule
+}
+
+// wall takes the VPC's range where a load balancer's health checks must be let in.
+func (a *amazon) wall(roles [][]spec.Role, balancer provider.Balancer, vpcRange string) wall {
+	var members []ports.Member
+	for _, r := range roles {
+		members = append(members, ports.Member{Roles: r})
+	}
+	w := wall{groups: []string{ports.Common}}
+	add := func(r rule, groups ...string) {
+		if !slices.Contains(w.rules, r) {
+			w.rules, w.groups = append(w.rules, r), append(w.groups, groups...)
+		}
+	}
+	for _, o := range ports.Openings(a.spec, members) {
+		r := rule{o.To, string(o.Protocol), int32(o.First), int32(o.Last), o.FromGroup}
+		if o.Protocol == ports.ICMP {
+			r.first, r.last = -1, -1
+		}
+		if o.FromGroup != "" {
+			add(r, o.To, o.FromGroup)
+		} else if r.from = o.FromRange.String(); !o.IPv6 { // the machines have no such address
+			add(r, o.To)
+		}
+	}
+	if balancer.Port != 0 {
+		add(rule{string(spec.ControlPlane), "tcp", int32(balancer.Port), int32(balancer.Port), vpcRange}, string(spec.ControlPlane))
+	}
+	slices.Sort(w.groups)
+	w.groups = slices.Compact(w.groups)
+	return w
+}
+
+func (s *site) groupID(name string) string {
+	if i := slices.IndexFunc(s.groups, func(g types.SecurityGroup) bool { return tagValue(g.Tags, partTag) == name }); i >= 0 {
+		return *s.groups[i].GroupId
+	}
+	return ""
+}
+
+// groupsFor returns the IDs of the groups that a machine with some roles is in.
+func (s *site) groupsFor(w wall, roles []spec.Role) (ids []string) {
+	for _, name := range (ports.Member{Roles: roles}).Groups() {
+		if slices.Contains(w.groups, name) {
+			ids = append(ids, s.groupID(name))
+		}
+	}
+	return ids
+}
+
+// ruleChanges compares the groups with a wall.
+func (s *site) ruleChanges(w wall) (add, stale []rule) {
+	names := map[string]string{}
+	for _, group := range s.groups {
+		names[*group.GroupId] = tagValue(group.Tags, partTag)
+	}
+	add = slices.Clone(w.rules)
+	see := func(r rule, description *string) {
+		add = slices.DeleteFunc(add, func(wanted rule) bool { return wanted == r })
+		if strings.HasPrefix(aws.ToString(description), ruleMark) && !slices.Contains(w.rules, r) {
+			stale = append(stale, r)
+		}
+	}
+	for _, group := range s.groups {
+		for _, p := range group.IpPermissions {
+			r := rule{to: names[*group.GroupId], protocol: aws.ToString(p.IpProtocol), first: aws.ToInt32(p.FromPort), last: aws.ToInt32(p.ToPort)}
+			for _, source := range p.IpRanges {
+				r.from = *source.CidrIp
+				see(r, source.Description)
+			}
+			for _, source := range p.UserIdGroupPairs {
+				r.from = names[*source.GroupId]
+				see(r, source.Description)
+			}
+		}
+	}
+	return add, stale
+}
+
+func (a *amazon) permission(s *site, r rule) []types.IpPermission {
+	p, description := types.IpPermission{IpProtocol: &r.protocol, FromPort: &r.first, ToPort: &r.last}, ruleMark+"cluster "+a.spec.Name
+	if id := s.groupID(r.from); id != "" {
+		p.UserIdGroupPairs = []types.UserIdGroupPair{{GroupId: &id, Description: &description}}
+	} else {
+		p.IpRanges = []types.IpRange{{CidrIp: &r.from, Description: &description}}
+	}
+	return []types.IpPermission{p}
+}
+
+// misgrouped returns the groups that each instance should have, for those that have others. Groups of the user's stay.
+func (a *amazon) misgrouped(s *site, w wall) map[string][]string {
+	changes := map[string][]string{}
+	for _, i := range s.instances {
+		var have []string
+		for _, group := range i.SecurityGroups {
+			have = append(have, *group.GroupId)
+		}
+		want := append(s.groupsFor(w, a.roles(i)), slices.DeleteFunc(slices.Clone(have), func(id string) bool {
+			return slices.ContainsFunc(s.groups, func(g types.SecurityGroup) bool { return *g.GroupId == id })
+		})...)
+		if slices.Sort(have); !slices.Equal(have, slices.Sorted(slices.Values(want))) {
+			changes[nameOf(i)] = want
+		}
+	}
+	return changes
+}
+
+// build revokes last, so that nothing that stays open is ever shut. A group that is no longer needed stays, empty.
+func (a *amazon) build(ctx context.Context, s *site, w wall, vpc string) error {
+	// A group's name is its VPC's alone, so of two first runs only one gets past the first.
+	for _, name := range w.groups {
+		if s.groupID(name) != "" {
+			continue
+		}
+		tags := a.tags(types.ResourceTypeSecurityGroup, s.uid, name)
+		out, err := use(ctx, "make security group "+name, a.ec2.CreateSecurityGroup, &ec2.CreateSecurityGroupInput{VpcId: &vpc, TagSpecifications: tags,
+			GroupName: new("slipway." + a.spec.Name + "." + name), Description: new("Kubernetes cluster " + a.spec.Name + ": " + name)})
+		if err != nil {
+			return err
+		}
+		s.groups = append(s.groups, types.SecurityGroup{GroupId: out.GroupId, Tags: tags[0].Tags})
+	}
+	add, stale := s.ruleChanges(w)
+	for _, r := range add {
+		if err := ensure(ctx, "allow "+r.String(), a.ec2.AuthorizeSecurityGroupIngress,
+			&ec2.AuthorizeSecurityGroupIngressInput{GroupId: new(s.groupID(r.to)), IpPermissions: a.permission(s, r)}); err != nil {
+			return err
+		}
+	}
+	for name, groups := range a.misgrouped(s, w) {
+		if err := ensure(ctx, "set the security groups of "+name, a.ec2.ModifyInstanceAttribute,
+			&ec2.ModifyInstanceAttributeInput{InstanceId: s.find(name).InstanceId, Groups: groups}); err != nil {
+			return err
+		}
+	}
+	return a.revoke(ctx, s, stale)
+}
+
+func (a *amazon) revoke(ctx context.Context, s *site, rules []rule) error {
+	for _, r := range rules {
+		if err := discard(ctx, "rule "+r.String(), a.ec2.RevokeSecurityGroupIngress,
+			&ec2.RevokeSecurityGroupIngressInput{GroupId: new(s.groupID(r.to)), IpPermissions: a.permission(s, r)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteGroups first takes out the rules by which they hold each other.
+func (a *amazon) deleteGroups(ctx context.Context, s *site) error {
+	_, all := s.ruleChanges(wall{})
+	if err := a.revoke(ctx, s, slices.DeleteFunc(all, func(r rule) bool { return s.groupID(r.from) == "" })); err != nil {
+		return err
+	}
+	return provider.Each(s.groups, func(g types.SecurityGroup) error {
+		return discard(ctx, "security group "+*g.GroupId, a.ec2.DeleteSecurityGroup, &ec2.DeleteSecurityGroupInput{GroupId: g.GroupId})
+	})
+}
+
+// userGroups returns the IDs of the spec's own groups.
+func (a *amazon) userGroups(ctx context.Context, vpc string) (ids []string, err error) {
+	if len(a.cfg.SecurityGroups) == 0 {
+		return nil, nil
+	}
+	var all []types.SecurityGroup
+	if err := collect(ctx, &all, ec2.NewDescribeSecurityGroupsPaginator(a.ec2, &ec2.DescribeSecurityGroupsInput{Filters: []types.Filter{filter("vpc-id", vpc)}}),
+		func(p *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return p.SecurityGroups })(); err != nil {
+		return nil, err
+	}
+	for _, name := range a.cfg.SecurityGroups {
+		i := slices.IndexFunc(all, func(g types.SecurityGroup) bool { return *g.GroupId == name || *g.GroupName == name })
+		if i < 0 {
+			return nil, fmt.Errorf("%s has no security group %s: correct provider.aws.securityGroups, or name that group's subnets under provider.aws.subnets", vpc, name)
+		}
+		ids = append(ids, *all[i].GroupId)
+	}
+	return ids, nil
+}

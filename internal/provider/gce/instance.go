@@ -1,0 +1,190 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/api/compute/v1"
+
+	"slipway/internal/ports"
+	"slipway/internal/provider"
+	"slipway/internal/spec"
+)
+
+const dataDevice = "slipway-data"
+
+// made is what an instance was made with.
+type made struct {
+	Name   string      `json:"name"`
+	Pool   string      `json:"pool"`
+	Roles  []spec.Role `json:"roles"`
+	User   string      `json:"user"`
+	Image  string      `json:"image"`
+	Disk   int         `json:"disk"`
+	Volume int         `json:"volume,omitempty"`
+}
+
+// madeWith has the pool's present roles, or the old ones for a pool that has left the spec.
+func (g *gce) madeWith(instance *compute.Instance) made {
+	m := *readMark(instance.Description).Made
+	if pool, listed := g.spec.Pools[m.Pool]; listed {
+		m.Roles = pool.Roles
+	}
+	return m
+}
+
+func (g *gce) fromPool(wanted provider.Wanted) made {
+	cfg := g.spec.MachineOf(wanted.Pool)
+	return made{Name: wanted.Name, Pool: wanted.Pool, Roles: g.spec.Pools[wanted.Pool].Roles, Image: cmp.Or(cfg.Image, "debian-13"), Disk: cfg.Disk, Volume: cfg.Volume}
+}
+
+func (g *gce) machineType(pool string) string {
+	return cmp.Or(g.spec.MachineOf(pool).Type, "e2-standard-2")
+}
+
+// networkTags returns an instance's tags with those of its firewall groups in place of any that it had.
+func networkTags(uid string, m made, had []string) []string {
+	tags := slices.DeleteFunc(slices.Clone(had), func(tag string) bool { return strings.HasPrefix(tag, groupTag(uid, "")) })
+	for _, group := range (ports.Member{Roles: m.Roles}).Groups() {
+		tags = append(tags, groupTag(uid, group))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(tags)))
+}
+
+func (g *gce) mistagged(s *site) []*compute.Instance {
+	return slices.DeleteFunc(slices.Clone(s.instances), func(i *compute.Instance) bool {
+		return slices.Equal(networkTags(s.uid, g.madeWith(i), i.Tags.Items), slices.Sorted(slices.Values(i.Tags.Items)))
+	})
+}
+
+func (g *gce) newInstance(ctx context.Context, uid string, m made, zone, image string, nic compute.NetworkInterface) error {
+	access, err := g.Access(m.Pool)
+	if err != nil {
+		return err
+	}
+	m.User = access.User
+	var keys, tags []string
+	for _, key := range access.Keys {
+		keys = append(keys, access.User+":"+key)
+	}
+	for _, tag := range provider.Tags(g.spec, m.Pool, g.Env("LOGNAME", "USER")) {
+		if len(tag.String()) <= 63 {
+			tags = append(tags, tag.String())
+		}
+	}
+	diskType := g.link("zones", zone, "diskTypes", cmp.Or(g.spec.MachineOf(m.Pool).DiskType, "pd-balanced"))
+	labels := map[string]string{"slipway-cluster": g.spec.Name, "slipway-uid": uid}
+	instance := &compute.Instance{
+		Name: m.Name, Description: mark{format, g.spec.Name, uid, &m}.String(), Labels: labels, Tags: &compute.Tags{Items: networkTags(uid, m, tags)},
+		MachineType: g.link("zones", zone, "machineTypes", g.machineType(m.Pool)), NetworkInterfaces: []*compute.NetworkInterface{&nic},
+		Disks: []*compute.AttachedDisk{{Boot: true, AutoDelete: true,
+			InitializeParams: &compute.AttachedDiskInitializeParams{SourceImage: image, DiskSizeGb: int64(m.Disk), DiskType: diskType, Labels: labels}}},
+		Metadata: &compute.Metadata{Items: []*compute.MetadataItems{
+			{Key: "ssh-keys", Value: new(strings.Join(keys, "\n"))},
+			// OS Login would ignore those keys, and the guest agent publishes the host's through its attributes.
+			{Key: "enable-oslogin", Value: new("FALSE")}, {Key: "enable-guest-attributes", Value: new("TRUE")},
+		}},
+	}
+	if m.Volume > 0 {
+		instance.Disks = append(instance.Disks, &compute.AttachedDisk{AutoDelete: true, DeviceName: dataDevice,
+			InitializeParams: &compute.AttachedDiskInitializeParams{DiskSizeGb: int64(m.Volume), DiskType: diskType, Labels: labels}})
+	}
+	if g.spec.Public(m.Pool) {
+		nic.AccessConfigs = []*compute.AccessConfig{{Type: "ONE_TO_ONE_NAT"}}
+	}
+	if g.spec.Pools[m.Pool].Preemptible {
+		instance.Scheduling = &compute.Scheduling{ProvisioningModel: "SPOT", InstanceTerminationAction: "DELETE", OnHostMaintenance: "TERMINATE", AutomaticRestart: new(false)}
+	}
+	if g.cfg.MachineAccount != "" {
+		instance.ServiceAccounts = []*compute.ServiceAccount{{Email: g.cfg.MachineAccount, Scopes: []string{compute.CloudPlatformScope}}}
+	}
+	return g.inTurn(ctx, step{true, m.Name, g.api.Instances.Insert(g.project, zone, instance).Context(ctx)})
+}
+
+// findImage takes [PROJECT/]FAMILY or [PROJECT/]NAME. Without a project it tries the user's own, and then the vendor's.
+func (g *gce) findImage(ctx context.Context, image string) (string, error) {
+	projects, name := []string{g.project}, path.Base(image)
+	vendor, _, _ := strings.Cut(name, "-")
+	if strings.Count(image, "/") > 1 {
+		return image, nil
+	} else if project, _, named := strings.Cut(image, "/"); named {
+		projects = []string{project}
+	} else if public := map[string]string{"debian": "debian-cloud", "ubuntu": "ubuntu-os-cloud", "rhel": "rhel-cloud",
+		"centos": "centos-cloud", "rocky": "rocky-linux-cloud", "almalinux": "almalinux-cloud"}[vendor]; public != "" {
+		projects = append(projects, public)
+	}
+	for _, project := range projects {
+		found, err := g.api.Images.GetFromFamily(project, name).Context(ctx).Do()
+		if hasCode(err, http.StatusNotFound) {
+			found, err = g.api.Images.Get(project, name).Context(ctx).Do()
+		}
+		if err == nil {
+			return found.SelfLink, nil
+		} else if !hasCode(err, http.StatusNotFound) {
+			return "", explain("look for image "+image, err)
+		}
+	}
+	return "", fmt.Errorf("there is no image or family %s in %s: choose a machine.image from `gcloud compute images list`", name, strings.Join(projects, " or "))
+}
+
+func (g *gce) describe(i *compute.Instance) provider.Machine {
+	was, nic := g.madeWith(i), i.NetworkInterfaces[0]
+	m := provider.Machine{Name: i.Name, Pool: was.Pool, State: provider.Stopped, Address: nic.NetworkIP, ID: fmt.Sprint(i.Id),
+		Login: provider.Login{User: was.User}, Bastion: slices.Contains(was.Roles, spec.Bastion)}
+	m.InternalAddress, _ = netip.ParseAddr(nic.NetworkIP) // one that is being made has none
+	m.Created, _ = time.Parse(time.RFC3339, i.CreationTimestamp)
+	var public string
+	if len(nic.AccessConfigs) > 0 {
+		m.Address, public = nic.AccessConfigs[0].NatIP, nic.AccessConfigs[0].NatIP
+	}
+	if i.Status == "RUNNING" {
+		m.State = provider.Running
+	}
+	if was.Volume > 0 {
+		m.DataDisk = provider.DiskByID("google-" + dataDevice)
+	}
+	zone, machineType := path.Base(i.Zone), path.Base(i.MachineType)
+	if pool, listed := g.spec.Pools[was.Pool]; listed {
+		var changes provider.Changes
+		now := g.fromPool(provider.Wanted{Pool: was.Pool})
+		changes.Zone(zone, g.zones(was.Pool))
+		changes.Compare("type", machineType, g.machineType(was.Pool))
+		changes.Compare("image", was.Image, now.Image)
+		changes.Compare("disk", was.Disk, now.Disk)
+		changes.Compare("volume", was.Volume, now.Volume)
+		changes.Compare("public address", len(nic.AccessConfigs) > 0, g.spec.Public(was.Pool))
+		changes.Compare("preemptible", i.Scheduling != nil && i.Scheduling.ProvisioningModel == "SPOT", pool.Preemptible)
+		m.Outdated = changes
+	}
+	metadata := map[string]any{}
+	for _, item := range cmp.Or(i.Metadata, new(compute.Metadata)).Items {
+		metadata[item.Key] = *cmp.Or(item.Value, new(string))
+	}
+	m.Vars = map[string]any{"gce_uuid": m.ID, "gce_id": m.ID, "gce_image": was.Image, "gce_machine_type": machineType, "gce_private_ip": nic.NetworkIP,
+		"gce_public_ip": public, "gce_name": i.Name, "gce_description": i.Description, "gce_status": i.Status, "gce_zone": zone,
+		"gce_tags": i.Tags.Items, "gce_metadata": metadata, "gce_network": path.Base(nic.Network)}
+	m.Groups = []string{"network_" + path.Base(nic.Network), "status_" + strings.ToLower(i.Status), zone, machineType, path.Base(was.Image)}
+	for _, tag := range i.Tags.Items {
+		m.Groups = append(m.Groups, "tag_"+tag)
+	}
+	return m
+}
+
+// HostKeys reads what the guest agent publishes. Until it has, the attributes are not found.
+func (g *gce) HostKeys(ctx context.Context, m provider.Machine) (keys []string, pending bool) {
+	found, err := g.api.Instances.GetGuestAttributes(g.project, m.Vars["gce_zone"].(string), m.Name).QueryPath("hostkeys/").Context(ctx).Do()
+	if err != nil || found.QueryValue == nil {
+		return nil, ignoreAbsent(err) == nil
+	}
+	for _, item := range found.QueryValue.Items {
+		keys = append(keys, item.Key+" "+item.Value)
+	}
+	return keys, len(keys) == 0
+}

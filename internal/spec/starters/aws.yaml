@@ -1,0 +1,29 @@
+# `slipway up` makes this cluster on EC2, and `slipway down` deletes it.
+# `slipway config schema` describes every key.
+apiVersion: slipway/v1
+kind: Cluster
+name: {{.Name}}
+
+kubernetes:
+  version: "{{.Version}}"
+
+provider:
+  aws: # credentials come from ~/.aws or AWS_* variables
+    region: us-east-1
+
+machine: # also under a pool
+  type: m6i.large
+  image: debian-13
+
+pools:
+  master:
+    roles: [control-plane, etcd]
+    count: 1 # 3 outlives the loss of a host
+  compute:
+    roles: [worker]
+    count: 2
+    # preemptible: true # Spot machines
+
+# firewall: # unset, anyone may connect
+#   sshFrom: [198.51.100.0/24]
+#   apiFrom: [198.51.100.0/24]

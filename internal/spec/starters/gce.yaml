@@ -1,0 +1,30 @@
+# `slipway up` makes this cluster on Compute Engine, and `slipway down` deletes it.
+# `slipway config schema` describes every key.
+apiVersion: slipway/v1
+kind: Cluster
+name: {{.Name}}
+
+kubernetes:
+  version: "{{.Version}}"
+
+provider:
+  gce: # credentials come from `gcloud auth application-default login`
+    project: my-project # put your own here
+    zone: us-central1-a
+
+machine: # also under a pool
+  type: e2-standard-2
+  image: debian-13
+
+pools:
+  master:
+    roles: [control-plane, etcd]
+    count: 1 # 3 outlives the loss of a host
+  compute:
+    roles: [worker]
+    count: 2
+    # preemptible: true # Spot machines
+
+# firewall: # unset, anyone may connect
+#   sshFrom: [198.51.100.0/24]
+#   apiFrom: [198.51.100.0/24]
