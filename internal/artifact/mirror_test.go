@@ -101,6 +101,7 @@ func (m *mirror) publish(arch string) {
 	add("containernetworking/plugins", release.CNI, "cni-plugins-linux-$A-v$V.tgz", "cni-plugins-linux-$A-v$V.tgz.sha256",
 		tgz(arch, "./LICENSE", "./portmap", "./bridge", "./loopback", "./host-local"))
 	add("cloudnativelabs/kube-router", release.KubeRouter, "kube-router_$V_linux_$A.tar.gz", "checksums.txt", tgz(arch, "README.md", "kube-router"))
+	add("coredns/coredns", release.NameServer, "coredns_$V_linux_$A.tgz", "coredns_$V_linux_$A.tgz.sha256", tgz(arch, "coredns"))
 }
 
 func (m *mirror) publishHelm(os, arch string) {

@@ -46,9 +46,9 @@ func (n *Node) ApplyTo(live *corev1.Node) []string {
 
 	live.Name = n.Name
 	if live.Spec.PodCIDR == "" {
-		live.Spec.PodCIDR = n.PodCIDRs[0].String()
 		for _, r := range n.PodCIDRs {
 			live.Spec.PodCIDRs = append(live.Spec.PodCIDRs, r.String())
+			live.Spec.PodCIDR = live.Spec.PodCIDRs[0]
 			say("+ pod range %s", r)
 		}
 	}

@@ -69,6 +69,7 @@ func pools(kind, key string) []string {
 
 func options(provider string) []option {
 	all := []option{
+		is("SLIPWAY_SOURCE", text, "source"),
 		is("use_openshift_sdn", network(false, "none"), "kubernetes.podNetwork"),
 		is("use_flannel", network(true, "flat"), "kubernetes.podNetwork"),
 		is("use_calico", network(true, "none"), "kubernetes.podNetwork"),

@@ -16,14 +16,16 @@ func running(t *testing.T) *world {
 	return newWorld(t, 1, map[string]int{"master": 3, "compute": 2}).up()
 }
 
-func TestAddingAWorkerTouchesNoOtherHost(t *testing.T) {
+func TestAddingAWorkerGivesOtherHostsOnlyItsName(t *testing.T) {
 	w := running(t)
 	w.layers["proxy"] = "settings: {proxy: {https: 'http://proxy.example.com:3128'}}"
 	added := w.up().add("compute")
 	p := w.plan()
 	for _, op := range p.Ops {
-		if op.Host != nil && op.Subject() != added && op.Effect != plan.Checks {
-			t.Errorf("%s: %s", op.Subject(), op.Action)
+		for _, c := range op.Changes {
+			if op.Host != nil && op.Subject() != added && c.What != "/etc/slipway/hosts" && c.What != facts.HostsUnit {
+				t.Errorf("%s: %s %s", op.Subject(), c.Verb, c.What)
+			}
 		}
 	}
 	if p.Empty() || p.Disrupts() {

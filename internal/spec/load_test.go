@@ -67,7 +67,8 @@ func wantError(t *testing.T, err error, want string) {
 
 func TestDefaults(t *testing.T) {
 	c := load(t, layers("kubernetes: !replace {version: 1.30}\napi: {port: }"))
-	same(t, fmt.Sprint(c.Kubernetes, c.API.Port), "{1.30  10.244.0.0/16 24 10.96.0.0/16 cluster.local} 6443")
+	k := c.Kubernetes
+	same(t, fmt.Sprintln(k.Version, k.PodCIDR, k.NodePrefix, k.ServiceCIDR, k.DNSDomain, c.API.Port), "1.30 10.244.0.0/16 24 10.96.0.0/16 cluster.local 6443\n")
 	same(t, c.Provider.Local != nil && c.Source == "" && c.Settings.Kubelet.MaxPods == 0, true)
 	same(t, load(t, layers()).Kubernetes.Version, "1.34")
 }

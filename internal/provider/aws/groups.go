@@ -122,12 +122,22 @@ func (a *amazon) permission(s *site, r rule) []types.IpPermission {
 	return []types.IpPermission{p}
 }
 
+// primary is the interface that an instance was made with. A CNI plugin may have attached more.
+func primary(i types.Instance) types.InstanceNetworkInterface {
+	for _, nic := range i.NetworkInterfaces {
+		if nic.Attachment != nil && aws.ToInt32(nic.Attachment.DeviceIndex) == 0 {
+			return nic
+		}
+	}
+	return types.InstanceNetworkInterface{}
+}
+
 // misgrouped returns the groups that each instance should have, for those that have others. Groups of the user's stay.
 func (a *amazon) misgrouped(s *site, w wall) map[string][]string {
 	changes := map[string][]string{}
 	for _, i := range s.instances {
 		var have []string
-		for _, group := range i.SecurityGroups {
+		for _, group := range primary(i).Groups {
 			have = append(have, *group.GroupId)
 		}
 		want := append(s.groupsFor(w, a.roles(i)), slices.DeleteFunc(slices.Clone(have), func(id string) bool {
@@ -163,8 +173,8 @@ func (a *amazon) build(ctx context.Context, s *site, w wall, vpc string) error {
 		}
 	}
 	for name, groups := range a.misgrouped(s, w) {
-		if err := ensure(ctx, "set the security groups of "+name, a.ec2.ModifyInstanceAttribute,
-			&ec2.ModifyInstanceAttributeInput{InstanceId: s.find(name).InstanceId, Groups: groups}); err != nil {
+		if err := ensure(ctx, "set the security groups of "+name, a.ec2.ModifyNetworkInterfaceAttribute,
+			&ec2.ModifyNetworkInterfaceAttributeInput{NetworkInterfaceId: primary(*s.find(name)).NetworkInterfaceId, Groups: groups}); err != nil {
 			return err
 		}
 	}

@@ -147,7 +147,7 @@ func (a *amazon) describe(i types.Instance) provider.Machine {
 	if i.KeyName != nil {
 		groups = append(groups, "key_"+*i.KeyName)
 	}
-	for _, group := range i.SecurityGroups {
+	for _, group := range primary(i).Groups {
 		groups = append(groups, "security_group_"+aws.ToString(group.GroupName))
 	}
 	for _, tag := range i.Tags {

@@ -254,7 +254,7 @@ func (g *gce) awaitRunning(ctx context.Context, want provider.Want) (s *site, er
 		}
 		for _, wanted := range want.Machines {
 			if i := s.find(wanted.Name); i == nil {
-				return fmt.Errorf("%s is not among the cluster's instances; if another has its name, rename that one", wanted.Name)
+				return fmt.Errorf("%s is not among the cluster's instances; see why it ended in the console, and run the command again", wanted.Name)
 			} else if i.Status != "RUNNING" {
 				return fmt.Errorf("%s is still %s; run the command again", i.Name, i.Status)
 			}

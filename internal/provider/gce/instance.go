@@ -105,7 +105,13 @@ func (g *gce) newInstance(ctx context.Context, uid string, m made, zone, image s
 	if g.cfg.MachineAccount != "" {
 		instance.ServiceAccounts = []*compute.ServiceAccount{{Email: g.cfg.MachineAccount, Scopes: []string{compute.CloudPlatformScope}}}
 	}
-	return g.inTurn(ctx, step{true, m.Name, g.api.Instances.Insert(g.project, zone, instance).Context(ctx)})
+	if err = g.do(ctx, g.api.Instances.Insert(g.project, zone, instance).Context(ctx)); hasCode(err, http.StatusConflict) {
+		// A killed run may have asked for it too.
+		if instance, err = g.api.Instances.Get(g.project, zone, m.Name).Context(ctx).Do(); err == nil && readMark(instance.Description).UID != uid {
+			return fmt.Errorf("%s has an instance %s that is not this cluster's, and is left alone: rename it, or give the pool another name", zone, m.Name)
+		}
+	}
+	return explain(m.Name, err)
 }
 
 // findImage takes [PROJECT/]FAMILY or [PROJECT/]NAME. Without a project it tries the user's own, and then the vendor's.

@@ -127,7 +127,7 @@ func TestTwoAtOnceMakeOneCluster(t *testing.T) {
 			return err
 		})
 	}
-	equal(t, strings.Count(fmt.Sprint(together(jobs)), "another run has made it"), 1)
+	equal(t, strings.Count(fmt.Sprint(provider.Together(jobs...)), "another run has made it"), 1)
 }
 
 func TestDestroyStopsAtAMount(t *testing.T) {

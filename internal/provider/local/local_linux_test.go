@@ -76,7 +76,7 @@ func TestAddressesAreStableAndRunOut(t *testing.T) {
 	equal(t, admit("b", "c", "d"), nil)
 	c.Machines = slices.Delete(c.Machines, 1, 2)
 	equal(t, admit("a", "d", "e"), nil)
-	equal(t, fmt.Sprint(c.Machines), "[{a p 198.18.0.4} {b p 198.18.0.3} {d p 198.18.0.5} {e p 198.18.0.6}]")
+	equal(t, fmt.Sprint(c.Machines), "[{a p 198.18.0.4 map[]} {b p 198.18.0.3 map[]} {d p 198.18.0.5 map[]} {e p 198.18.0.6 map[]}]")
 	failsWith(t, admit("f"), "no address left for f")
 }
 

@@ -32,12 +32,7 @@ func TestContract(t *testing.T) {
 
 func apply(t *testing.T, o *openStack, names ...string) provider.Fleet {
 	t.Helper()
-	fleet, err := o.Apply(t.Context(), want(names...))
-	must(t, err)
-	if len(fleet.Repairs) > 0 {
-		t.Fatalf("left to repair: %q", fleet.Repairs)
-	}
-	return fleet
+	return providertest.Apply(t, o, providertest.Want(names...))
 }
 
 func TestHeatRefusesAMisspeltProperty(t *testing.T) {
@@ -48,9 +43,9 @@ func TestHeatRefusesAMisspeltProperty(t *testing.T) {
 	}{{&serverTemplate, "user_data_format:", "user_data_fromat:"}, {&clusterTemplate, "dns_nameservers:", "dns_name_servers:"}} {
 		good := *slip.in
 		*slip.in = strings.Replace(good, slip.good, slip.bad, 1)
-		_, err := open(t).Apply(t.Context(), want("master-1"))
+		_, err := open(t).Apply(t.Context(), providertest.Want("master-1"))
 		*slip.in = good
-		wantError(t, err, "Unknown Property "+strings.TrimSuffix(slip.bad, ":"))
+		providertest.WantError(t, err, "Unknown Property "+strings.TrimSuffix(slip.bad, ":"))
 	}
 	if made := cloud.State(t).Things["ports"]; len(made) > 0 {
 		t.Errorf("made all the same: %v", made)
@@ -91,8 +86,8 @@ pools: {master: {networks: [internal_api, tenant]}, node: {networks: [tenant]}}`
 	if got := second.Machines[1].Outdated; !slices.Equal(got, wantOutdated) || second.Machines[2].Outdated != nil {
 		t.Errorf("node-1 is out of date by %q, and node-2 by %q", got, second.Machines[2].Outdated)
 	}
-	_, err := open(t, before, "provider: {openstack: {subnet: 198.19.7.0/24}}").Apply(t.Context(), want("master-1"))
-	wantError(t, err, "provider.openstack.subnet", "change it back")
+	_, err := open(t, before, "provider: {openstack: {subnet: 198.19.7.0/24}}").Apply(t.Context(), providertest.Want("master-1"))
+	providertest.WantError(t, err, "provider.openstack.subnet", "change it back")
 
 	// The same engine does act on a server whose values change, so the above shows something.
 	must(t, o.change(t.Context(), func(s *stack) (*model, error) {
@@ -108,22 +103,22 @@ pools: {master: {networks: [internal_api, tenant]}, node: {networks: [tenant]}}`
 
 func TestAFailedStackIsCarriedOn(t *testing.T) {
 	cloud := openstacktest.Start(t, openstacktest.Settings{Quotas: map[string]int{"servers": 1}})
-	_, err := open(t, "machine: {type: m1.huge}").Apply(t.Context(), want("master-1"))
-	wantError(t, err, `no flavor "m1.huge"`, "m1.large")
+	_, err := open(t, "machine: {type: m1.huge}").Apply(t.Context(), providertest.Want("master-1"))
+	providertest.WantError(t, err, `no flavor "m1.huge"`, "m1.large")
 
-	_, err = open(t).Apply(t.Context(), want("master-1", "node-1"))
-	wantError(t, err, "-1: server: Forbidden: Quota exceeded for instances", "have its quota raised", "the next `slipway up` carries on")
+	_, err = open(t).Apply(t.Context(), providertest.Want("master-1", "node-1"))
+	providertest.WantError(t, err, "-1: server: Forbidden: Quota exceeded for instances", "have its quota raised", "the next `slipway up` carries on")
 	survivor := cloud.State(t).Things["servers"][0]
 	cloud.Configure(t, openstacktest.Settings{Quotas: map[string]int{"servers": 10}})
 	apply(t, open(t), "master-1", "node-1")
 
-	_, err = open(t, "machine: {type: no-host-has-this}").Apply(t.Context(), want("master-1", "node-1", "node-2"))
-	wantError(t, err, "node-2: server: ", "No valid host was found")
+	_, err = open(t, "machine: {type: no-host-has-this}").Apply(t.Context(), providertest.Want("master-1", "node-1", "node-2"))
+	providertest.WantError(t, err, "node-2: server: ", "No valid host was found")
 	// This run is killed while Heat is at work, and the next finds the stack in progress.
 	o := open(t)
 	ctx, kill := context.WithCancel(t.Context())
 	o.Progress = onStart(kill)
-	if _, err := o.Apply(ctx, want("master-1", "node-1", "node-2")); !errors.Is(err, context.Canceled) {
+	if _, err := o.Apply(ctx, providertest.Want("master-1", "node-1", "node-2")); !errors.Is(err, context.Canceled) {
 		t.Fatalf("the killed run gave %v", err)
 	}
 	o = open(t)
@@ -166,7 +161,7 @@ func TestCredentials(t *testing.T) {
 			}
 			has, err := o.HasBalancer(t.Context())
 			if c.problem != "" {
-				wantError(t, err, c.problem)
+				providertest.WantError(t, err, c.problem)
 			} else if err != nil || has {
 				t.Errorf("HasBalancer gives %t, %v", has, err)
 			}

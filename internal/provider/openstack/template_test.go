@@ -4,57 +4,25 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
-	"os"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"slipway/internal/progress"
 	"slipway/internal/provider"
-	"slipway/internal/spec"
+	"slipway/internal/provider/providertest"
 )
 
-const baseSpec = `{apiVersion: slipway/v1, kind: Cluster, name: demo, provider: {openstack: {}}, machine: {image: debian-13},
-  pools: {master: {roles: [control-plane, etcd], count: 1}, node: {roles: [worker], count: 1}}}`
-
 func open(t *testing.T, layers ...string) *openStack {
-	t.Helper()
-	inputs := []spec.Input{{Name: "base", Data: []byte(baseSpec)}}
-	for _, layer := range layers {
-		inputs = append(inputs, spec.Input{Name: "layer", Data: []byte(layer)})
-	}
-	cfg, err := spec.Load(inputs, nil)
-	must(t, err)
-	return New(&cfg.Cluster, provider.Options{Home: t.TempDir(), Getenv: os.LookupEnv, Progress: progress.Discard{}, Access: func(string) (provider.Access, error) {
-		return provider.Access{User: "slipway", Keys: []string{"ssh-ed25519 AAAAfirst"}}, nil
-	}}).(*openStack)
-}
-
-func want(names ...string) provider.Want {
-	w := provider.Want{UID: "uid"}
-	for _, name := range names {
-		pool, _, _ := strings.Cut(name, "-")
-		w.Machines = append(w.Machines, provider.Wanted{Name: name, Pool: pool})
-	}
-	return w
+	cfg := providertest.Spec(t, append([]string{"{provider: {openstack: {}}, machine: {image: debian-13}}"}, layers...)...)
+	return New(cfg, providertest.Options(t, "ssh-ed25519 AAAAfirst")).(*openStack)
 }
 
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Fatalf("got %v, want an error with %q", err, part)
-		}
 	}
 }
 
@@ -69,7 +37,7 @@ networks: {a_b: {cidr: "fd00::/64"}}
 serviceNetworks: {etcd: a_b}
 pools: {master: {networks: [%s]}}`,
 			pick("", "providerNetwork: 'no'", "flatSecurityGroup: true", "keyPair: '0x1: #'"), pick("debian", "007", "a: {get_file: x}\n- b", "ünï %port%"), random.IntN(2), pick("", "a_b")))
-		w := want([]string{"master-1", "node-1", "node-10"}[:random.IntN(4)]...)
+		w := providertest.Want([]string{"master-1", "node-1", "node-10"}[:random.IntN(4)]...)
 		if len(w.Machines) > 0 && random.IntN(2) == 0 {
 			w.Balancer = provider.Balancer{Port: 6443, CheckPath: "/readyz", Members: []string{"master-1"}}
 		}
@@ -97,7 +65,7 @@ func TestAStackOfOthersIsLeftAlone(t *testing.T) {
 		p, err := parse([]byte(text))
 		must(t, err)
 		_, err = p.model()
-		wantError(t, err, problem)
+		providertest.WantError(t, err, problem)
 	}
 }
 

@@ -33,7 +33,7 @@ func Run(t *testing.T, site Site) {
 	c := &contract{Site: site, uid: newUID()}
 	empty := c.resources()
 
-	neighbour := provider.Want{UID: newUID(), Machines: []provider.Wanted{{Name: "node-1", Pool: "node"}}}
+	neighbour := provider.Want{UID: newUID(), Machines: []provider.Wanted{{Name: c.New("demo-2").Name("node", func(string) bool { return false }), Pool: "node"}}}
 	t.Cleanup(func() {
 		for name, uid := range map[string]string{"demo": c.uid, "demo-2": neighbour.UID} {
 			check(t, c.New(name).Destroy(context.Background(), uid))
