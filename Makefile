@@ -4,6 +4,9 @@ export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=f
 
 DEMO_PACKAGES := runc nftables iptables iproute2 mmdebstrap debian-archive-keyring
 TEST_PACKAGES := $(DEMO_PACKAGES) busybox-static openssh-server openssh-client sudo tcsh fish ansible-core tcpdump
+LIBVIRT_PACKAGES := libvirt-daemon libvirt-daemon-driver-qemu qemu-system-x86 qemu-utils dnsmasq-base
+MOTO := bin/moto/bin/moto_server
+VM_IMAGE := bin/debian.qcow2
 LINT_VERSION := 2.12.2
 LINT := bin/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
@@ -12,9 +15,10 @@ REAL_CLOUD := OS_CLIENT_CONFIG_FILE,SLIPWAY_TEST_OS_CLOUD,SLIPWAY_TEST_OS_IMAGE,
 # Local hosts need root. Go's settings go along, since the packages source compiles.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GOFLAGS,GOPROXY,CGO_ENABLED,$(REAL_CLOUD) env "PATH=$$PATH:/usr/sbin:/sbin")
 SLIPWAY := $(AS_ROOT) $(CURDIR)/bin/slipway
-E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway go test -tags e2e,grpcnotrace -count=1 -p 1 -v
+E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway SLIPWAY_TEST_MOTO=$(CURDIR)/$(MOTO) \
+	SLIPWAY_TEST_VM_IMAGE=$(CURDIR)/$(VM_IMAGE) go test -tags e2e,grpcnotrace -count=1 -p 1 -v
 
-.PHONY: build demo demo-down test test-unit test-e2e test-openstack test-packages lint portable
+.PHONY: build demo demo-down test test-unit test-e2e test-openstack test-gce test-aws test-libvirt test-packages lint portable
 
 build:
 	go build -o bin/slipway ./cmd/slipway
@@ -35,12 +39,31 @@ test-unit: test-packages
 	go test ./...
 
 test-e2e: build test-packages
-	$(E2E) -timeout 120m -skip '^TestOpenStack' ./internal/provider/local ./internal/render ./internal/rollout ./e2e
+	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt)' ./internal/provider/local ./internal/render ./internal/rollout ./e2e
 
 test-openstack: build test-packages
 	@scripts/install-packages python3-heat
 	$(E2E) -timeout 30m ./internal/provider/openstack
 	$(E2E) -timeout 120m -run '^TestOpenStack' ./e2e
+
+test-gce: build test-packages
+	$(E2E) -timeout 30m -run '^TestGCE' ./e2e
+
+test-aws: build test-packages $(MOTO)
+	$(E2E) -timeout 30m ./internal/provider/aws
+	$(E2E) -timeout 30m -run '^TestAWS' ./e2e
+
+test-libvirt: build test-packages $(VM_IMAGE)
+	@scripts/install-packages $(LIBVIRT_PACKAGES)
+	$(E2E) -timeout 60m ./internal/provider/libvirt
+	$(E2E) -timeout 60m -run '^TestLibvirt' ./e2e
+
+$(MOTO):
+	micromamba create --quiet --yes --prefix $(CURDIR)/bin/moto -c conda-forge --override-channels moto flask flask-cors
+
+$(VM_IMAGE): scripts/build-vm-image
+	@scripts/install-packages mmdebstrap debian-archive-keyring extlinux e2fsprogs qemu-utils
+	$(AS_ROOT) scripts/build-vm-image $@
 
 test-packages:
 	@scripts/install-packages $(TEST_PACKAGES)

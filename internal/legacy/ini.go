@@ -24,10 +24,13 @@ func ReadINI(file, section string) (*ini.Section, error) {
 		// The parser's own message would quote the line.
 		return nil, fmt.Errorf("%s cannot be read as an INI file: save it as UTF-8, with KEY = VALUE lines under [%s]", file, section)
 	}
-	if !parsed.HasSection(section) {
-		return nil, fmt.Errorf("%s has no section [%s]: add that line above its keys", file, section)
+	// The library's own lookup misses a [DEFAULT] that is written out.
+	for _, found := range slices.Backward(parsed.Sections()) {
+		if strings.EqualFold(found.Name(), section) {
+			return found, nil
+		}
 	}
-	return parsed.Section(section), nil
+	return nil, fmt.Errorf("%s has no section [%s]: add that line above its keys", file, section)
 }
 
 // Getenv looks a variable up.
