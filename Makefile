@@ -62,7 +62,7 @@ $(MOTO):
 	micromamba create --quiet --yes --prefix $(CURDIR)/bin/moto -c conda-forge --override-channels moto flask flask-cors
 
 $(VM_IMAGE): scripts/build-vm-image
-	@scripts/install-packages mmdebstrap debian-archive-keyring extlinux e2fsprogs qemu-utils
+	@scripts/install-packages mmdebstrap debian-archive-keyring syslinux syslinux-common mtools dosfstools fdisk e2fsprogs qemu-utils
 	$(AS_ROOT) scripts/build-vm-image $@
 
 test-packages:

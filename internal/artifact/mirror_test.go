@@ -94,7 +94,7 @@ func (m *mirror) publish(arch string) {
 		m.files[sums] = fmt.Appendf(m.files[sums], "%x  %s\n", sha256.Sum256(content), file)
 	}
 	etcd := "etcd-v" + upstream().Version(release.Etcd) + "-linux-" + arch
-	add("etcd-io/etcd", release.Etcd, etcd+".tar.gz", "SHA256SUMS", tgz(arch, etcd+"/Documentation/etcd", etcd+"/etcdctl", etcd+"/etcd"))
+	add("etcd-io/etcd", release.Etcd, etcd+".tar.gz", "SHA256SUMS", tgz(arch, etcd+"/Documentation/etcd", etcd+"/etcdctl", etcd+"/etcdutl", etcd+"/etcd"))
 	add("containerd/containerd", release.Containerd, "containerd-static-$V-linux-$A.tar.gz", "containerd-static-$V-linux-$A.tar.gz.sha256sum",
 		tgz(arch, "bin/ctr", "bin/containerd-stress", "bin/containerd", "bin/containerd-shim-runc-v2"))
 	add("opencontainers/runc", release.Runc, "runc.$A", "runc.sha256sum", program("runc", arch))

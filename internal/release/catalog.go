@@ -95,11 +95,11 @@ func core(kubernetes string, p Platform) map[string]entry {
 		KubeProxy:             kube(KubeProxy, "kubernetes-node"),
 		Kubectl:               kube(Kubectl, "kubernetes-client"),
 		Etcd: {
-			files:    []string{"etcd"},
+			files:    []string{"etcd", "etcdutl"},
 			upstream: github("etcd-io/etcd", etcd, etcdDir+".tar.gz", "SHA256SUMS", etcdDir),
 			packages: Recipe{Version: etcd, Build: &Build{
 				Module:   "core",
-				Packages: []string{"go.etcd.io/etcd/server/v3"},
+				Packages: []string{"go.etcd.io/etcd/server/v3", "go.etcd.io/etcd/etcdutl/v3"},
 				Stamps:   []string{"go.etcd.io/etcd/api/v3/version.GitSHA=v" + etcd},
 			}},
 		},

@@ -22,6 +22,9 @@ for folder in /etc/libvirt /var/lib/libvirt /var/log/libvirt /var/cache/libvirt;
 	mkdir -p "$folder" ".$folder"
 	mount --bind ".$folder" "$folder"
 done
+cp /etc/passwd /etc/group .
+echo libvirt-qemu:x:64055:64055::/:/bin/false >>passwd && mount --bind passwd /etc/passwd
+echo libvirt-qemu:x:64055: >>group && mount --bind group /etc/group
 [ ! -e /dev/kvm ] || mount --bind /dev/null /dev/kvm
 mount -t tmpfs none /sys/fs/cgroup
 mount -t sysfs none /run && mount --bind /run/class/net /sys/class/net && mount --bind /run/devices/virtual/net /sys/devices/virtual/net && umount /run
