@@ -94,6 +94,9 @@ func (c *Cache) Has(r release.Release, refs []Ref) bool {
 	return err == nil && len(missing) == 0
 }
 
+// Holds reports whether a file is there, whichever recipe once gave it.
+func (c *Cache) Holds(f File) bool { return c.store.Holds(f.SHA256, f.Size) }
+
 // Open reads a file. If it does not match its digest, the last Read fails and the next Get replaces it.
 func (c *Cache) Open(f File) (io.ReadCloser, error) {
 	blob, err := c.store.Open(f.SHA256)

@@ -53,7 +53,11 @@ func (c *Cache) fromRelease(ctx context.Context, job *store.Job, wants []want, t
 	defer client.HTTP.CloseIdleConnections()
 	name := path.Base(w.Download.URL)
 	local := filepath.Join(job.Keep, name)
-	digest, err := client.Sum(ctx, c.mirrors.apply(w.Download.Sums), name)
+	var err error
+	digest := w.Download.SHA256
+	if digest == "" {
+		digest, err = client.Sum(ctx, c.mirrors.apply(w.Download.Sums), name)
+	}
 	if err == nil {
 		err = client.File(ctx, c.mirrors.apply(w.Download.URL), digest, local, task)
 	}

@@ -25,10 +25,12 @@ type app struct {
 	files, sets []string
 	inventories []string
 	// kept names a cluster of `slipway cluster`, whose spec is in the state folder.
-	kept    string
-	output  format
-	yes     bool
-	options cluster.Options
+	kept   string
+	output format
+	yes    bool
+	// allowDelete lets yes stand for the removal of hosts that the spec lacks.
+	allowDelete bool
+	options     cluster.Options
 
 	secrets  map[string]ansible.Secret
 	progress *ui.Progress
@@ -71,6 +73,16 @@ func (a *app) clusterFlags(cmd *cobra.Command) *cobra.Command {
 	return a.outputFlag(a.specFlags(cmd))
 }
 
+func (a *app) limitFlag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringSliceVarP(&a.options.Limit, "limit", "l", nil, "only this `HOST` or pool; repeat it, or join several with commas")
+	return cmd
+}
+
+func (a *app) lockFlag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().DurationVar(&a.options.LockTimeout, "lock-timeout", 0, "how long to wait for another run's lock")
+	return cmd
+}
+
 func (a *app) load() (*spec.Config, error) {
 	inputs, err := a.inputs()
 	if err != nil {
@@ -88,6 +100,7 @@ func (a *app) folders() (cluster.Options, error) {
 		return o, errors.New("HOME is not set: set it, or both SLIPWAY_STATE_DIR and SLIPWAY_CACHE_DIR")
 	}
 	states := cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(o.Home, ".local", "state"))
+	o.BackupKey = filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(o.Home, ".config")), "slipway", "backup.key")
 	var err1, err2, err3 error
 	o.StateDir, err1 = filepath.Abs(cmp.Or(os.Getenv("SLIPWAY_STATE_DIR"), filepath.Join(states, "slipway")))
 	o.CacheDir, err2 = filepath.Abs(cmp.Or(os.Getenv("SLIPWAY_CACHE_DIR"), filepath.Join(caches, "slipway")))

@@ -17,17 +17,21 @@ import (
 func (a *app) confirm(ctx context.Context) func(*cluster.Preview) error {
 	return func(p *cluster.Preview) (err error) {
 		a.progress.Pause(func() {
-			if err = ui.Preview(a.Err, p); err == nil && !a.yes {
-				err = a.ask(ctx)
+			switch err = ui.Preview(a.Err, p); {
+			case err != nil:
+			case len(p.Unlisted) > 0 && !a.allowDelete && (a.yes || !isTerminal(a.In)):
+				err = fmt.Errorf("this would remove %s, which the spec does not have: if the spec is stale, update it; if not, add --allow-delete and --yes, or use a saved plan or `slipway node remove`", strings.Join(p.Unlisted, ", "))
+			case !a.yes:
+				err = a.ask(ctx, "this deletes or restarts something")
 			}
 		})
 		return err
 	}
 }
 
-func (a *app) ask(ctx context.Context) error {
+func (a *app) ask(ctx context.Context, why string) error {
 	if !isTerminal(a.In) {
-		return errors.New("this deletes or restarts something, and there is no terminal to ask on: review the plan above, and add --yes")
+		return errors.New(why + ", and there is no terminal to ask on: review what is above, and add --yes")
 	}
 	_, _ = fmt.Fprint(a.Err, "Go ahead? [y/N] ")
 	answers := make(chan string, 1)

@@ -55,11 +55,16 @@ func (a *app) root() *cobra.Command {
 		Version:       currentVersion().Version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
+		// Arguments stay out of the history: a --set may hold what should not be there.
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
+			a.options.Command, a.options.Version = cmd.CommandPath(), cmd.Root().Version
+		},
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(a.init(), a.up(), a.plan(), a.status(), a.down(), a.node(), a.list(), a.kubeconfig(),
+		a.backup(), a.restore(), a.certs(), a.patch(), a.reboot(), a.history(), a.unlock(), a.supportBundle(),
 		a.ssh(), a.exec(), a.config(), a.render(), a.convert(), a.inventory(), a.oldCluster(), a.cache(), a.version())
 	return root
 }

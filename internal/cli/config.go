@@ -90,8 +90,12 @@ func (a *app) configValidate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, err := release.Find(cfg.Kubernetes.Version, cmp.Or(cfg.Source, spec.Upstream)); err != nil {
+			r, err := release.Find(cfg.Kubernetes.Version, cmp.Or(cfg.Source, spec.Upstream))
+			if err != nil {
 				return fmt.Errorf("kubernetes.version: %w", err)
+			}
+			if _, err := r.Pinned(cfg.Components); err != nil {
+				return err
 			}
 			return a.print(struct {
 				Name  string `json:"name"`

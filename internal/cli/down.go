@@ -7,7 +7,7 @@ import (
 )
 
 func (a *app) down() *cobra.Command {
-	return a.clusterFlags(&cobra.Command{
+	return a.limitFlag(a.lockFlag(a.clusterFlags(&cobra.Command{
 		Use:   "down",
 		Short: "Destroy the cluster and its data",
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -18,7 +18,7 @@ func (a *app) down() *cobra.Command {
 			}
 			return a.takeDown(cmd, c)
 		},
-	})
+	})))
 }
 
 func (a *app) takeDown(cmd *cobra.Command, c *cluster.Cluster) error {

@@ -2,10 +2,14 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
@@ -16,16 +20,20 @@ import (
 
 func (a *app) kubeconfig() *cobra.Command {
 	var merge bool
+	var login pki.Request
 	cmd := &cobra.Command{
 		Use:   "kubeconfig",
-		Short: "Print an administrator's kubeconfig, or add it to your own",
+		Short: "Print a kubeconfig for yourself or a colleague, or add it to your own",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := checkLogin(&login); err != nil {
+				return err
+			}
 			c, err := a.open(false)
 			if err != nil {
 				return err
 			}
-			content, err := c.Kubeconfig(cmd.Context())
+			content, err := c.Kubeconfig(cmd.Context(), login)
 			if err != nil {
 				return err
 			}
@@ -40,7 +48,41 @@ func (a *app) kubeconfig() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&merge, "merge", false, "add it to $KUBECONFIG or ~/.kube/config instead")
+	cmd.Flags().StringVar(&login.User, "user", "", "issue it to this `USER`, who may do only what RBAC grants")
+	cmd.Flags().StringArrayVar(&login.Groups, "group", nil, "put that user in a `GROUP`; "+pki.AdminGroup+" may do everything")
+	cmd.Flags().Var((*lifetime)(&login.Lifetime), "ttl", "how long it lasts, such as 8h or 30d (default 24h with --user, else 365d)")
+	cmd.MarkFlagsMutuallyExclusive("merge", "user")
 	return a.specFlags(cmd)
+}
+
+// lifetime is a duration that can be written in days.
+type lifetime time.Duration
+
+func (l *lifetime) String() string { return "" }
+func (l *lifetime) Type() string   { return "duration" }
+
+func (l *lifetime) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		d, err = time.ParseDuration(days + "h")
+		d = 24 * min(d, 366*time.Hour)
+	}
+	if *l = lifetime(d); err != nil || d <= 0 || d > pki.LeafLifetime {
+		return errors.New("write a time of at most a year, such as 8h or 30d")
+	}
+	return nil
+}
+
+func checkLogin(login *pki.Request) error {
+	switch {
+	case login.User == "" && len(login.Groups) > 0:
+		return errors.New("--group needs --user")
+	case slices.Contains(login.Groups, "system:masters"):
+		return fmt.Errorf("no one could take system:masters away again: use --group %s", pki.AdminGroup)
+	case login.User != "":
+		login.Lifetime = cmp.Or(login.Lifetime, 24*time.Hour)
+	}
+	return nil
 }
 
 // mergeKubeconfig replaces only entries that Slipway wrote. The user's own logins and current context stay.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"slipway/internal/pki"
+	"slipway/internal/record"
 )
 
 func must[T any](value T, err error) T {
@@ -24,8 +25,8 @@ func must[T any](value T, err error) T {
 
 // adminKubeconfig is a new cluster's, named demo.
 func adminKubeconfig() []byte {
-	ca := must(pki.Load(must(pki.NewKeys(time.Now())))).Cluster
-	pair := must(ca.Issue(pki.Request{User: "me", Group: pki.AdminGroup}, time.Now()))
+	ca := must(pki.Load(must(pki.NewKeys(record.KeyPair{}, time.Now())))).Cluster
+	pair := must(ca.Issue(pki.Request{User: "me", Groups: []string{pki.AdminGroup}}, time.Now()))
 	return must(ca.Kubeconfig("demo-admin", pair, pki.Context{Name: "demo", Host: "192.0.2.1", Port: 6443}))
 }
 

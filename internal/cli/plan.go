@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"io"
+
 	"github.com/spf13/cobra"
 
 	"slipway/internal/ui"
@@ -8,6 +10,7 @@ import (
 
 func (a *app) plan() *cobra.Command {
 	var detailed bool
+	var out string
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Show what `up` would do, and change nothing",
@@ -31,6 +34,15 @@ func (a *app) plan() *cobra.Command {
 			if err := preview.Incomplete(); err != nil {
 				return err
 			}
+			if out != "" {
+				saved, err := c.Save(preview)
+				if err == nil {
+					err = writeWhole(out, func(w io.Writer) error { return ui.JSON(w, saved) })
+				}
+				if err != nil {
+					return err
+				}
+			}
 			if detailed && !preview.Empty() {
 				return exitCode(2)
 			}
@@ -38,5 +50,6 @@ func (a *app) plan() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 when there are changes")
-	return a.verifyFlag(a.clusterFlags(cmd))
+	cmd.Flags().StringVar(&out, "out", "", "save the plan in a `FILE`, for up --plan")
+	return a.limitFlag(a.planFlags(a.clusterFlags(cmd)))
 }

@@ -29,5 +29,5 @@ func (a *app) status() *cobra.Command {
 		},
 	})
 	cmd.Flags().BoolVar(&deep, "deep", false, "prove it with short-lived pods: every node to every other, DNS, a Service, the router")
-	return cmd
+	return a.limitFlag(cmd)
 }

@@ -10,6 +10,7 @@ import (
 	"slipway/internal/progress"
 	"slipway/internal/provider"
 	"slipway/internal/provider/local"
+	"slipway/internal/record"
 	"slipway/internal/release"
 	"slipway/internal/remote"
 	"slipway/internal/spec"
@@ -26,9 +27,17 @@ type Options struct {
 	// Confirm is asked before anything is deleted or restarted. An error stops the run.
 	Confirm func(*Preview) error
 	// Verify hashes every installed program, not only those whose size or time has changed.
-	Verify       bool
-	DrainTimeout time.Duration
-	Progress     progress.Reporter
+	Verify bool
+	// Refresh moves the components to this Slipway's pins.
+	Refresh bool
+	// Limit confines a run to these hosts and pools.
+	Limit                     []string
+	DrainTimeout, LockTimeout time.Duration
+	// BackupKey is the file of the operator's own key for backups.
+	BackupKey string
+	// Command and Version are for the history.
+	Command, Version string
+	Progress         progress.Reporter
 }
 
 // A Cluster is one spec, ready to be compared with the world.
@@ -41,6 +50,8 @@ type Cluster struct {
 	cache    *artifact.Cache
 	state    stateFolder
 	errand   Errand
+	// keys, during a rotation, are those that the next plan is for.
+	keys *record.Keys
 	// balanced is set when the provider is to run a load balancer for the API.
 	balanced bool
 	// chosen is a new cluster's release, and fetched what this run has asked the cache for.

@@ -18,11 +18,18 @@ import (
 // Down destroys the provider's machines and cleans the user's own. It reports whether there was a cluster.
 // It needs neither the API nor a quorum: only a live holder of the lock stops it.
 func (c *Cluster) Down(ctx context.Context) (existed bool, err error) {
-	ctx, r, release, err := c.begin(ctx)
-	if err != nil {
-		return false, err
+	if len(c.Limit) > 0 {
+		return false, errors.New("`down` takes the whole cluster: for one host, use `slipway node remove`")
 	}
-	defer release()
+	err = c.locked(ctx, func(ctx context.Context, r *run) (err error) {
+		existed, err = r.down(ctx)
+		return err
+	})
+	return existed, err
+}
+
+func (r *run) down(ctx context.Context) (existed bool, err error) {
+	c := r.Cluster
 	f, err := c.listMachines(ctx)
 	if err != nil {
 		return false, err
@@ -30,6 +37,9 @@ func (c *Cluster) Down(ctx context.Context) (existed bool, err error) {
 	s, err := c.survey(ctx, f, r.lock)
 	if err != nil {
 		return false, err
+	}
+	if err := c.checkProtected(s.record != nil && s.record.Protected, "down"); err != nil {
+		return true, err
 	}
 	own, missed := c.toClean(s)
 	if err := refused(s); err != nil {
@@ -138,7 +148,7 @@ func (c *Cluster) clean(ctx context.Context, machines []*Machine) error {
 	var mu sync.Mutex
 	failed := map[string]error{}
 	each(machines, func(m *Machine) {
-		if err := progress.Do(c.Progress, m.Name, "clean", func(progress.Task) error { return rollout.Clean(ctx, m.Conn) }); err != nil {
+		if err := progress.Do(c.Progress, m.Name, "clean", func(progress.Task) error { return rollout.Clean(ctx, m.Conn, m.Facts.LoginKey) }); err != nil {
 			mu.Lock()
 			defer mu.Unlock()
 			failed[m.Name] = err

@@ -63,7 +63,7 @@ func (c *Cluster) tunnelKubeconfig(r *record.Record, port int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	pair, err := ca.Cluster.Issue(pki.Request{User: operator(), Group: pki.AdminGroup, Lifetime: time.Hour}, time.Now())
+	pair, err := ca.Cluster.Issue(pki.Request{User: c.operator(), Groups: []string{pki.AdminGroup}, Lifetime: time.Hour}, time.Now())
 	if err != nil {
 		return "", err
 	}

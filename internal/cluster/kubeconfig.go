@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,23 +19,34 @@ func endpoint(r *record.Record) pki.Context {
 	return pki.Context{Name: r.Name, Host: r.Endpoint, Port: r.APIPort}
 }
 
-// Kubeconfig returns an administrator's kubeconfig. Any one control-plane host is enough.
-func (c *Cluster) Kubeconfig(ctx context.Context) ([]byte, error) {
+// Kubeconfig returns one for a user, or without one for the operator as an administrator. Any one control-plane host is enough.
+func (c *Cluster) Kubeconfig(ctx context.Context, login pki.Request) ([]byte, error) {
 	r, err := c.anyRecord(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return c.kubeconfig(r)
+	return c.kubeconfigFor(r, login)
 }
 
-// kubeconfig keeps the credentials in the state folder while they are good.
 func (c *Cluster) kubeconfig(r *record.Record) ([]byte, error) {
+	return c.kubeconfigFor(r, pki.Request{})
+}
+
+// kubeconfigFor keeps the operator's own credentials in the state folder while they are good.
+func (c *Cluster) kubeconfigFor(r *record.Record, login pki.Request) ([]byte, error) {
 	ca, err := pki.Load(r.Keys)
 	if err != nil {
 		return nil, err
 	}
-	saved, _ := os.ReadFile(c.state.kubeconfig()) // without one, new credentials are issued
-	pair, _, err := ca.Cluster.Ensure(pki.KubeconfigPair(saved), pki.Request{User: operator(), Group: pki.AdminGroup}, time.Now())
+	var saved []byte
+	entry := cmp.Or(login.User, "admin")
+	if login.User == "" && login.Lifetime == 0 {
+		saved, _ = os.ReadFile(c.state.kubeconfig()) // without one, new credentials are issued
+	}
+	if login.User == "" {
+		login.User, login.Groups = c.operator(), []string{pki.AdminGroup}
+	}
+	pair, _, err := ca.People.Ensure(pki.KubeconfigPair(saved), login, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +60,8 @@ func (c *Cluster) kubeconfig(r *record.Record) ([]byte, error) {
 			contexts[i].ServerName = "kubernetes"
 		}
 	}
-	return ca.Cluster.Kubeconfig(r.Name+"-admin", pair, contexts...)
+	content, err := ca.People.Kubeconfig(r.Name+"-"+entry, pair, contexts...)
+	return fmt.Appendf(nil, "# For %q in the groups %q, until %s.\n%s", login.User, login.Groups, pki.Certificates([]byte(pair.Cert))[0].NotAfter.Format(time.DateTime+" MST"), content), err
 }
 
 // anyRecord returns the first copy to arrive, so that a frozen host delays nothing.

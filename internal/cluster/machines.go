@@ -59,7 +59,11 @@ func (c *Cluster) listMachines(ctx context.Context) (*fleet, error) {
 			return nil, err
 		}
 	}
-	return c.assign(have)
+	f, err := c.assign(have)
+	if err != nil {
+		return nil, err
+	}
+	return f, c.checkLimit(f)
 }
 
 func (c *Cluster) assign(have provider.Fleet) (*fleet, error) {
@@ -111,9 +115,7 @@ func (c *Cluster) assignment(have []provider.Machine, recorded map[string]record
 	if going >= 0 {
 		a.Remove = append(a.Remove, have[going])
 	}
-	if c.errand.Remove != "" {
-		a.Create = nil
-	}
+	a.Create = slices.DeleteFunc(a.Create, func(m provider.Wanted) bool { return c.errand.Remove != "" || c.held(m.Name, m.Pool) != "" })
 	return a
 }
 
@@ -163,9 +165,12 @@ func (m *Machine) is(role spec.Role) bool { return slices.Contains(m.Roles, role
 // A machine that is leaving is started only when no control-plane host runs, as after a reboot.
 func (c *Cluster) want(f *fleet, create bool) provider.Want {
 	want := provider.Want{UID: cmp.Or(f.UID, newUID())}
+	if c.errand.Restore != nil {
+		want.UID = c.errand.Restore.Record.UID
+	}
 	dark := !slices.ContainsFunc(f.machines, func(m *Machine) bool { return m.is(spec.ControlPlane) && m.State == provider.Running })
 	for _, m := range f.machines {
-		if m.Own == nil && (!m.Leaving || m.State == provider.Running || dark) {
+		if m.Own == nil && (m.State == provider.Running || c.held(m.Name, m.Pool) == "" && (!m.Leaving || dark)) {
 			want.Machines = append(want.Machines, provider.Wanted{Name: m.Name, Pool: m.Pool})
 		}
 	}

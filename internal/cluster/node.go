@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"strings"
 
+	"slipway/internal/backup"
 	"slipway/internal/plan"
+	"slipway/internal/record"
 )
 
 // An Errand is what a run does besides following the spec. The run is still the one plan.
@@ -17,6 +19,13 @@ type Errand struct {
 	Upgrade bool
 	// Maintenance is for every host in turn, once the cluster is as the spec says.
 	Maintenance plan.Maintenance
+	// Restore is a backup to go back to.
+	Restore *backup.Backup
+	// RotateCA and RotateEncryption follow once the cluster is as the spec says. The first ends early after StopAfter.
+	RotateCA, RotateEncryption bool
+	StopAfter                  record.Phase
+	// Reviewed is the plan that the run must come to.
+	Reviewed *SavedPlan
 	// Approved is called once all checks have passed, before the first change.
 	Approved func() error
 	// Removed is called once the host is out.
@@ -24,7 +33,7 @@ type Errand struct {
 }
 
 func (e Errand) needsCluster() bool {
-	return e.Join+e.Remove != "" || e.Maintenance != plan.Maintenance{}
+	return e.Join+e.Remove != "" || e.Maintenance != plan.Maintenance{} || e.RotateCA || e.RotateEncryption
 }
 
 // FindHost returns a host by its name in the spec, or its Node's.

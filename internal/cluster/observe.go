@@ -39,7 +39,7 @@ func connect(t *topology.Cluster, hosts map[string]*remote.Host, r *record.Recor
 		return conns
 	}
 	// These credentials live only in this process.
-	identity := pki.Request{User: "slipway", Group: "system:masters", Lifetime: 48 * time.Hour}
+	identity := pki.Request{User: "slipway", Groups: []string{"system:masters"}, Lifetime: 48 * time.Hour}
 	etcdTLS, err := ca.Etcd.ClientTLS(identity, time.Now())
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"slipway/internal/desired"
+	"slipway/internal/facts"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/preflight"
@@ -28,6 +30,11 @@ type Preview struct {
 	*plan.Plan
 	// Silent has, for each host that is left out, why it gave no facts.
 	Silent map[string]error
+	// Held says why each of some hosts is left alone.
+	Held map[string]string
+	// Unlisted are the hosts that would go only because this spec lacks them.
+	Unlisted []string
+	stored   *record.Record
 }
 
 // Empty reports whether there is nothing to do.
@@ -47,7 +54,11 @@ func (c *Cluster) Plan(ctx context.Context) (*Preview, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := c.survey(ctx, f, nil)
+	return c.preview(ctx, f, nil)
+}
+
+func (c *Cluster) preview(ctx context.Context, f *fleet, lock *record.Lock) (*Preview, error) {
+	s, err := c.survey(ctx, f, lock)
 	if err != nil {
 		return nil, err
 	}
@@ -74,11 +85,18 @@ type decision struct {
 
 // decide takes a survey through the stages that open no connection, with one look at etcd and the API between them.
 func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error) {
-	d = &decision{survey: s, Preview: &Preview{Cluster: c.spec.Name, Machines: c.machineChanges(s.fleet, true), Silent: s.silent()}}
+	d = &decision{survey: s, Preview: &Preview{Cluster: c.spec.Name, Machines: c.machineChanges(s.fleet, true), Silent: s.silent(), stored: s.record}}
+	if s.record.Loading() && c.errand.Restore == nil {
+		return nil, errors.New("a restore was cut short before etcd had its data: run `slipway restore` with that file again")
+	}
 	if b := s.bastion; b != nil && b.Leaving {
 		return nil, fmt.Errorf("%s is the only way in to the other machines, and so cannot leave: run `slipway up` with a second bastion first", b.Name)
 	}
 	in := s.topologyInput(c.spec)
+	if d.Held, err = c.heldHosts(s, &in); err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(d.Silent, func(name string, _ error) bool { return d.Held[name] != "" })
 	var misplaced error
 	d.topology, misplaced = topology.Build(in)
 	if err := preflight.Check(preflight.Input{Input: in, Topology: d.topology, Misplaced: misplaced, Record: s.record, Silent: d.Silent, NoTunnel: s.noTunnel()}); err != nil {
@@ -94,9 +112,11 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 	if d.clients, err = connect(d.topology, s.connections(), next); err != nil {
 		return nil, err
 	}
-	live, err := d.observePatiently(ctx, d.topology, s.record)
-	if err != nil {
-		return nil, err
+	var live facts.Cluster
+	if !next.Loading() {
+		if live, err = d.observePatiently(ctx, d.topology, s.record); err != nil {
+			return nil, err
+		}
 	}
 
 	needs := render.Needs(d.topology)
@@ -120,9 +140,20 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 	if err != nil {
 		return nil, err
 	}
-	d.Plan, err = plan.Make(plan.Input{Cluster: d.topology, Desired: d.desired, Live: live, Stored: s.record, Record: next, Upgrade: upgrade, Maintenance: c.errand.Maintenance})
+	planning := plan.Input{Cluster: d.topology, Desired: d.desired, Live: live, Stored: s.record, Record: next,
+		Upgrade: upgrade, Maintenance: c.errand.Maintenance, Held: d.Held, Limited: len(c.Limit) > 0}
+	warnings, err := checkUpgrade(ctx, d, planning)
 	if err != nil {
 		return nil, err
+	}
+	if d.Plan, err = plan.Make(planning); err != nil {
+		return nil, err
+	}
+	d.Notes = append(d.Notes, warnings...)
+	for _, h := range d.topology.Leaving {
+		if h.Name != c.errand.Remove && !h.Vanished && !d.Partial {
+			d.Unlisted = append(d.Unlisted, h.Name)
+		}
 	}
 	c.addNotes(d)
 	return d, nil
@@ -134,18 +165,29 @@ func (c *Cluster) nextRecord(s *survey, r release.Release) (*record.Record, erro
 	if s.record != nil {
 		next = s.record.Clone()
 	} else {
-		keys, err := pki.NewKeys(time.Now())
+		issuer, err := c.issuer()
+		if err != nil {
+			return nil, err
+		}
+		keys, err := pki.NewKeys(issuer, time.Now())
 		if err != nil {
 			return nil, err
 		}
 		next = &record.Record{Format: record.Format, UID: cmp.Or(s.UID, newUID()), Name: c.spec.Name, Keys: keys, Network: record.NetworkOf(c.spec.Kubernetes)}
 	}
 	next.Source, next.Kubernetes = r.Source, r.Kubernetes
+	next.Keys, next.Protected = *cmp.Or(c.keys, &next.Keys), *cmp.Or(c.spec.Protect, &next.Protected)
 	return next, nil
 }
 
 // addNotes makes a note, not a failure, of a preemptible member that does not answer, and of an entry without a machine.
 func (c *Cluster) addNotes(d *decision) {
+	if kept := keptComponents(d.release); len(kept) > 0 && !c.Refresh {
+		d.Notes = append(d.Notes, fmt.Sprintf("this Slipway pins other versions of %s; `slipway up --refresh-components` moves to newer ones", strings.Join(kept, ", ")))
+	}
+	if issuer, err := c.issuer(); d.record != nil && d.record.Keys.Rotation == nil && !c.errand.RotateCA && c.spec.CA != nil && (err != nil || issuer.Cert != d.record.Keys.CA.Cert) {
+		d.Notes = append(d.Notes, "the spec's ca is not the cluster's; `slipway certs rotate-ca` moves to it")
+	}
 	for _, h := range d.topology.Hosts {
 		if h.Preemptible && d.Silent[h.Name] != nil {
 			delete(d.Silent, h.Name)

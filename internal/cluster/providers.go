@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"slipway/internal/legacy"
 	"slipway/internal/provider"
@@ -57,10 +56,7 @@ func (c *Cluster) access(pool string) (provider.Access, error) {
 	if err == nil && len(keys) == 0 {
 		err = errors.New("you have no SSH key for the new machines to trust: make one with ssh-keygen, or set ssh.keyFile")
 	}
-	for _, key := range config.SSH.AuthorizedKeys {
-		keys = append(keys, strings.TrimSpace(key))
-	}
-	return provider.Access{User: cmp.Or(config.SSH.User, cloudUser), Keys: keys}, err
+	return provider.Access{User: cmp.Or(config.SSH.User, cloudUser), Keys: keys, Listed: config.SSH.AuthorizedKeys}, err
 }
 
 // needsBalancer reports whether several API servers lack one address.

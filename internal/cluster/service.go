@@ -15,11 +15,11 @@ import (
 
 // Service starts, stops or restarts the kubelets, and then the control plane, a host at a time. etcd and the pods run on.
 func (c *Cluster) Service(ctx context.Context, verb string) error {
-	ctx, r, release, err := c.begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer release()
+	return c.locked(ctx, func(ctx context.Context, r *run) error { return r.service(ctx, verb) })
+}
+
+func (r *run) service(ctx context.Context, verb string) error {
+	c := r.Cluster
 	f, err := c.listMachines(ctx)
 	if err != nil {
 		return err

@@ -3,15 +3,17 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"runtime"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"golang.org/x/sync/errgroup"
 
 	"slipway/internal/artifact"
+	"slipway/internal/facts"
 	"slipway/internal/plan"
 	"slipway/internal/provider/local"
 	"slipway/internal/record"
@@ -20,15 +22,49 @@ import (
 	"slipway/internal/spec"
 )
 
-// release chooses the source and the versions. What the record has stays, unless the spec says otherwise.
-func (c *Cluster) release(ctx context.Context, stored *record.Record) (release.Release, error) {
-	version := strings.TrimPrefix(c.spec.Kubernetes.Version, "v")
-	if stored != nil {
-		if strings.HasPrefix(stored.Kubernetes, version+".") && cmp.Or(c.spec.Source, stored.Source) == stored.Source {
-			version = stored.Kubernetes
-		}
-		return release.Find(version, cmp.Or(c.spec.Source, stored.Source))
+// release chooses the source and the versions. What the record has stays, unless the spec or Refresh says otherwise.
+func (c *Cluster) release(ctx context.Context, stored *record.Record) (r release.Release, err error) {
+	if stored == nil {
+		r, err = c.firstRelease(ctx)
+	} else if r, err = release.Find(c.spec.Kubernetes.Version, cmp.Or(c.spec.Source, stored.Source)); err == nil {
+		r, err = keep(r, c.spec.Kubernetes.Version, stored, c.Refresh)
 	}
+	if err != nil {
+		return r, err
+	}
+	return r.Pinned(c.spec.Components)
+}
+
+// keep holds a release to what a cluster has. A refresh lets go of all that is older than the release's.
+func keep(r release.Release, asked string, stored *record.Record, refresh bool) (release.Release, error) {
+	if r.Source != stored.Source || facts.Minor(r.Kubernetes) != facts.Minor(stored.Kubernetes) {
+		return r, nil
+	}
+	stays := func(have, pinned string) bool {
+		return have != pinned && (!refresh || version.MustParseGeneric(have).GreaterThan(version.MustParseGeneric(pinned)))
+	}
+	if strings.HasPrefix(stored.Kubernetes, asked+".") && stays(stored.Kubernetes, r.Kubernetes) {
+		r.Kubernetes = stored.Kubernetes
+	}
+	kept := map[string]spec.Pin{}
+	for _, s := range stored.Software {
+		if pinned := r.Version(s.Component); pinned != "" && s.Pin == "" && !release.FollowsKubernetes(s.Component) && stays(s.Version, pinned) {
+			kept[s.Component] = spec.Pin{Version: s.Version}
+		}
+	}
+	return r.Pinned(kept)
+}
+
+// keptComponents are those that stay at another version than this Slipway's, and not because the spec pins them.
+func keptComponents(r release.Release) []string {
+	own := release.Release{Kubernetes: r.Kubernetes, Source: r.Source}
+	return slices.DeleteFunc(r.Components(), func(name string) bool {
+		return r.Version(name) == own.Version(name) || r.Digest(name, "amd64")+r.Digest(name, "arm64") != ""
+	})
+}
+
+func (c *Cluster) firstRelease(ctx context.Context) (release.Release, error) {
+	version := c.spec.Kubernetes.Version
 	if c.chosen == nil {
 		r, err := release.Find(version, cmp.Or(c.spec.Source, spec.Upstream))
 		if err == nil && c.spec.Source == "" && c.spec.Provider.Local != nil && !c.cache.Has(r, c.expected()) {
@@ -103,7 +139,7 @@ func (c *Cluster) software(ctx context.Context, r release.Release, stored *recor
 	software := map[artifact.Ref]record.Software{}
 	if stored != nil && stored.Source == r.Source {
 		for _, s := range stored.Software {
-			if slices.Contains(needs, s.Ref()) && s.Version == r.Version(s.Component) {
+			if slices.Contains(needs, s.Ref()) && s.Version == r.Version(s.Component) && s.Pin == r.Digest(s.Component, s.Arch) {
 				software[s.Ref()] = s
 			}
 		}
@@ -111,7 +147,9 @@ func (c *Cluster) software(ctx context.Context, r release.Release, stored *recor
 	err := c.fetch(ctx, r, slices.DeleteFunc(slices.Clone(needs), func(ref artifact.Ref) bool { _, known := software[ref]; return known }))
 	for _, ref := range needs {
 		if a, ok := c.fetched[ref]; ok && a.Version == r.Version(ref.Component) {
-			software[ref] = record.SoftwareOf(a)
+			s := record.SoftwareOf(a)
+			s.Pin = r.Digest(ref.Component, ref.Arch)
+			software[ref] = s
 		}
 	}
 	return software, err
@@ -139,28 +177,18 @@ func (c *Cluster) fetchSent(ctx context.Context, r release.Release, p *plan.Plan
 		}
 	}
 	for _, program := range programs {
-		if _, have := c.fetched[program.Ref]; !have && !slices.Contains(refs, program.Ref) {
+		if !c.cache.Holds(blob(program)) && !slices.Contains(refs, program.Ref) {
 			refs = append(refs, program.Ref)
 		}
 	}
 	if err := c.fetch(ctx, r, refs); err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(programs, func(p plan.Program) bool { _, ok := c.blob(p); return !ok }), nil
+	return slices.ContainsFunc(programs, func(p plan.Program) bool { return !c.cache.Holds(blob(p)) }), nil
 }
 
-func (c *Cluster) blob(p plan.Program) (artifact.File, bool) {
-	files := c.fetched[p.Ref].Files
-	if i := slices.IndexFunc(files, func(f artifact.File) bool { return f.SHA256 == p.SHA256 }); i >= 0 {
-		return files[i], true
-	}
-	return artifact.File{}, false
+func blob(p plan.Program) artifact.File {
+	return artifact.File{Name: p.Name, SHA256: p.SHA256, Size: p.Size}
 }
 
-func (c *Cluster) open(p plan.Program) (io.ReadCloser, error) {
-	file, ok := c.blob(p)
-	if !ok {
-		return nil, fmt.Errorf("%s is not in the cache", p.Path)
-	}
-	return c.cache.Open(file)
-}
+func (c *Cluster) open(p plan.Program) (io.ReadCloser, error) { return c.cache.Open(blob(p)) }

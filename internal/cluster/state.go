@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -51,7 +50,7 @@ func (s stateFolder) knownHosts() string      { return s.path("known_hosts") }
 func (s stateFolder) kubeconfig() string      { return s.path("kubeconfig") }
 
 // claim keeps other runs that share this folder out, even before the cluster has a host to hold its lock.
-func (s stateFolder) claim() (holder record.Holder, release func(), err error) {
+func (s stateFolder) claim(who string) (holder record.Holder, release func(), err error) {
 	if _, err := s.summary(); err != nil {
 		return holder, nil, err
 	}
@@ -68,26 +67,16 @@ func (s stateFolder) claim() (holder record.Holder, release func(), err error) {
 		}
 		return holder, nil, held
 	}
-	holder = s.holder()
+	holder = s.holder(who)
 	data, _ := json.Marshal(holder)
 	return holder, func() { _ = lock.Unlock() }, os.WriteFile(lock.Path(), data, 0o600)
 }
 
-// operator names whoever runs Slipway, for the lock and the API's audit log.
-func operator() string {
-	name := "someone"
-	if u, err := user.Current(); err == nil {
-		name = u.Username
-	}
-	machine, _ := os.Hostname()
-	return name + "@" + machine
-}
-
-func (s stateFolder) holder() record.Holder {
+func (s stateFolder) holder(who string) record.Holder {
 	// Containers of one image share a host name and paths, and so need the file's own identity.
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	origin := sha256.Sum256(fmt.Append(boot, operator(), s, fileIdentity(s.path("lock"))))
-	return record.Holder{Who: operator(), PID: os.Getpid(), Since: time.Now(), Origin: fmt.Sprintf("%x", origin[:12])}
+	origin := sha256.Sum256(fmt.Append(boot, who, s, fileIdentity(s.path("lock"))))
+	return record.Holder{Who: who, PID: os.Getpid(), Since: time.Now(), Origin: fmt.Sprintf("%x", origin[:12])}
 }
 
 // summary is zero for a folder that has none, or a damaged one: the next `up` writes it again.

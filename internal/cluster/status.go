@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -11,26 +10,25 @@ import (
 	"time"
 
 	"slipway/internal/facts"
-	"slipway/internal/pki"
-	"slipway/internal/ports"
 	"slipway/internal/record"
 	"slipway/internal/render"
 	"slipway/internal/rollout"
 	"slipway/internal/spec"
-	"slipway/internal/topology"
 )
 
 // Status is how a cluster is doing.
 type Status struct {
-	Name       string          `json:"name"`
-	UID        string          `json:"uid"`
-	Kubernetes string          `json:"kubernetes"`
-	Endpoint   string          `json:"endpoint"`
-	Healthy    bool            `json:"healthy"`
-	Problems   []string        `json:"problems"`
-	Hosts      []HostStatus    `json:"hosts"`
-	Etcd       []MemberStatus  `json:"etcd"`
-	Services   []ServiceStatus `json:"services"`
+	Name       string   `json:"name"`
+	UID        string   `json:"uid"`
+	Kubernetes string   `json:"kubernetes"`
+	Endpoint   string   `json:"endpoint"`
+	Healthy    bool     `json:"healthy"`
+	Problems   []string `json:"problems"`
+	// Notes say what is left alone or half done on purpose.
+	Notes    []string        `json:"notes"`
+	Hosts    []HostStatus    `json:"hosts"`
+	Etcd     []MemberStatus  `json:"etcd"`
+	Services []ServiceStatus `json:"services"`
 	// Registry is where to push images.
 	Registry string `json:"registry,omitempty"`
 	// Proved is what a deep look has seen pods do.
@@ -38,7 +36,9 @@ type Status struct {
 	// Versions has each component's version.
 	Versions map[string]string `json:"versions"`
 	// Certificate is the one that expires first.
-	Certificate *CertificateStatus `json:"certificate,omitempty"`
+	Certificate *Certificate `json:"certificate,omitempty"`
+	// LastBackup is when the newest was taken, by an operator or by a host.
+	LastBackup time.Time `json:"lastBackup,omitzero"`
 }
 
 // HostStatus is one host. Without a kubelet, it is ready when it answers and its units run.
@@ -66,13 +66,6 @@ type ServiceStatus struct {
 	Wanted    int64  `json:"wanted"`
 }
 
-// CertificateStatus says where a certificate is, and when it ends.
-type CertificateStatus struct {
-	Host    string    `json:"host"`
-	Path    string    `json:"path"`
-	Expires time.Time `json:"expires"`
-}
-
 // expiryWarning is well inside the time in which `up` renews.
 const expiryWarning = 30 * 24 * time.Hour
 
@@ -82,22 +75,7 @@ func (s *Status) problem(format string, args ...any) {
 
 // Status looks at the cluster, and changes nothing. With deep, it also runs short-lived pods.
 func (c *Cluster) Status(ctx context.Context, deep bool) (*Status, error) {
-	f, err := c.listMachines(ctx)
-	if err != nil {
-		return nil, err
-	}
-	s, err := c.survey(ctx, f, nil)
-	if err != nil {
-		return nil, err
-	}
-	if s.record == nil {
-		if silent := s.silent(); len(silent) > 0 {
-			return nil, errors.Join(joinSorted(silent), errors.New("no control-plane host answers with the cluster's record; `slipway up` starts machines that have stopped"))
-		}
-		return nil, c.absent()
-	}
-	t, misplaced := topology.Build(s.topologyInput(c.spec))
-	clients, err := connect(t, s.connections(), s.record)
+	s, t, clients, err := c.look(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -109,17 +87,18 @@ func (c *Cluster) Status(ctx context.Context, deep bool) (*Status, error) {
 	r := s.record
 	_ = c.state.save(c.summary(r), r) // it is only a cache
 	status := &Status{Name: r.Name, UID: r.UID, Kubernetes: r.Kubernetes, Endpoint: endpoint(r).URL(),
-		Problems: []string{}, Etcd: []MemberStatus{}, Services: []ServiceStatus{}, Versions: map[string]string{}}
-	if misplaced != nil {
-		status.problem("%v", misplaced)
+		Problems: []string{}, Notes: []string{}, Etcd: []MemberStatus{}, Services: []ServiceStatus{}, Versions: map[string]string{}}
+	if s.misplaced != nil {
+		status.problem("%v", s.misplaced)
 	}
-	for _, m := range f.create {
+	for _, m := range s.create {
 		status.problem("%s: the machine does not exist; `slipway up` makes it", m.Name)
 	}
 	for _, software := range r.Software {
 		status.Versions[software.Component] = software.Version
 	}
-	status.addHosts(s, live)
+	status.addNotes(c, s)
+	status.addHosts(c, s, live)
 	status.addControlPlane(ctx, s, live)
 	status.addServices(r, live)
 	status.Registry = render.RegistryAddress(t)
@@ -132,7 +111,28 @@ func (c *Cluster) Status(ctx context.Context, deep bool) (*Status, error) {
 	return status, nil
 }
 
-func (s *Status) addHosts(survey *survey, live facts.Cluster) {
+func (s *Status) addNotes(c *Cluster, survey *survey) {
+	r := survey.record
+	if r.Restore != nil {
+		s.problem("a restore has not finished; run it again")
+	}
+	if rotation := r.Keys.Rotation; rotation != nil {
+		s.Notes = append(s.Notes, fmt.Sprintf("the CAs are being replaced (phase %s); `slipway certs rotate-ca` goes on", rotation.Phase))
+	}
+	if len(r.Keys.Encryption) > 1 {
+		s.Notes = append(s.Notes, "the key of the Secrets is being replaced; `slipway certs rotate-encryption-key` goes on")
+	}
+	if n := len(r.History); n > 0 && len(r.History[n-1].Limit) > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("the last run had --limit %s, so other hosts may differ from the spec", strings.Join(r.History[n-1].Limit, ",")))
+	}
+	for _, m := range survey.machines {
+		if why := c.held(m.Name, m.Pool); why != "" {
+			s.Notes = append(s.Notes, m.Name+" "+why)
+		}
+	}
+}
+
+func (s *Status) addHosts(c *Cluster, survey *survey, live facts.Cluster) {
 	for _, m := range survey.machines {
 		entry, recorded := survey.record.Hosts[m.Name]
 		host := HostStatus{Name: m.Name, Address: m.Address, Roles: m.Roles}
@@ -156,12 +156,17 @@ func (s *Status) addHosts(survey *survey, live facts.Cluster) {
 		}
 		host.Ready = len(s.Problems) == before && (live.Serving || host.Node == "")
 		s.Hosts = append(s.Hosts, host)
+		if c.held(m.Name, m.Pool) != "" {
+			s.Notes, s.Problems = append(s.Notes, s.Problems[before:]...), s.Problems[:before]
+		}
 	}
 	slices.SortFunc(s.Hosts, func(a, b HostStatus) int { return strings.Compare(a.Name, b.Name) })
 	if c := s.Certificate; c != nil && time.Until(c.Expires) < expiryWarning {
 		fix := "`slipway up` renews it"
 		if strings.HasPrefix(path.Base(c.Path), "named-") {
 			fix = "put a new one under api.namedCertificates, and run `slipway up`"
+		} else if c.CA {
+			fix = "run `slipway certs rotate-ca`"
 		}
 		s.problem("%s: %s expires on %s; %s", c.Host, c.Path, c.Expires.Format(time.DateOnly), fix)
 	}
@@ -173,12 +178,15 @@ func (s *Status) checkHost(m *Machine) {
 			s.problem("%s: %s is not running; `slipway up` starts it", m.Name, name)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(m.Facts.Files)) {
-		if ext := path.Ext(name); ext != ".crt" && ext != ".conf" {
-			continue
-		}
-		if ends, err := pki.Expiry(m.Facts.Files[name].Content); err == nil && (s.Certificate == nil || ends.Before(s.Certificate.Expires)) {
-			s.Certificate = &CertificateStatus{Host: m.Name, Path: name, Expires: ends}
+	if m.Facts.Units[facts.BackupUnit].Failed {
+		s.problem("%s: its last scheduled backup failed; see `journalctl -u %s` there", m.Name, facts.BackupUnit)
+	}
+	if m.Facts.LastBackup.After(s.LastBackup) {
+		s.LastBackup = m.Facts.LastBackup
+	}
+	for _, c := range m.certificates() {
+		if s.Certificate == nil || c.Expires.Before(s.Certificate.Expires) {
+			s.Certificate = &c
 		}
 	}
 }
@@ -210,7 +218,7 @@ func (s *Status) addControlPlane(ctx context.Context, survey *survey, live facts
 			s.problem("etcd member %x at %s is not in the record; `slipway up` finishes adding one of its own", m.ID, m.PeerURL)
 		}
 		s.Etcd = append(s.Etcd, MemberStatus{Name: m.Name, ID: fmt.Sprintf("%x", m.ID), Learner: m.Learner,
-			Healthy: healthy(hosts[m.ID], "etcd", fmt.Sprintf("http://127.0.0.1:%d/readyz", ports.EtcdHealth))})
+			Healthy: healthy(hosts[m.ID], "etcd", etcdHealth())})
 	}
 	slices.SortFunc(s.Etcd, func(a, b MemberStatus) int { return strings.Compare(a.Name, b.Name) })
 }

@@ -32,6 +32,8 @@ type survey struct {
 	*fleet
 	// record is the newest copy; nil if no host that answered has one.
 	record *record.Record
+	// misplaced says why any host has no place in the topology.
+	misplaced error
 }
 
 // survey asks every host for its facts. With a lock, it takes that first, so that the facts stay true.
@@ -59,11 +61,37 @@ func (c *Cluster) survey(ctx context.Context, f *fleet, lock *record.Lock) (*sur
 			}
 		}
 		s.disownStrangers()
+		if c.errand.Restore != nil {
+			if err := c.adoptBackup(s); err != nil {
+				return err
+			}
+		}
 		if len(f.create) > 0 && s.record != nil {
 			f.create = c.assignment(f.Machines, s.record.Hosts).Create
 		}
 		return s.lock(ctx, lock)
 	})
+}
+
+// look is a survey for the commands that only read, and so need a cluster and no lock.
+func (c *Cluster) look(ctx context.Context) (*survey, *topology.Cluster, *clients, error) {
+	f, err := c.listMachines(ctx)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	s, err := c.survey(ctx, f, nil)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	if silent := s.silent(); s.record == nil && len(silent) > 0 {
+		return nil, nil, nil, errors.Join(joinSorted(silent), errors.New("no control-plane host answers with the cluster's record; `slipway up` starts machines that have stopped"))
+	} else if s.record == nil {
+		return nil, nil, nil, c.absent()
+	}
+	var t *topology.Cluster
+	t, s.misplaced = topology.Build(s.topologyInput(c.spec))
+	clients, err := connect(t, s.connections(), s.record)
+	return s, t, clients, err
 }
 
 // lock leases every control-plane host that answers.
@@ -121,6 +149,11 @@ func (c *Cluster) gather(ctx context.Context, machines []*Machine, patience bool
 			defer cancel()
 			if m.Facts, m.err = facts.Gather(ctx, m.Name, m.Conn, c.Verify); errors.Is(m.err, context.DeadlineExceeded) {
 				m.err = &remote.UnreachableError{Host: m.Name, Err: fmt.Errorf("it gave no facts within %s", factsLimit)}
+			}
+			if m.Facts != nil {
+				if m.Facts.LoginUser, m.Facts.LoginKey, m.err = m.Conn.Login(ctx); m.err != nil {
+					m.Facts = nil
+				}
 			}
 			if m.Facts != nil && m.Facts.Stamp == nil {
 				m.noTunnel = m.Conn.CheckForwarding(ctx)

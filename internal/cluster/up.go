@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"time"
@@ -32,61 +33,57 @@ type Result struct {
 	Took       time.Duration `json:"-"`
 }
 
-// run is one holding of the lock.
-type run struct {
-	*Cluster
-	lock     *record.Lock
-	approved map[string]bool
-	changed  bool
-}
-
 // Up takes the cluster to what the spec says, from wherever it is.
-func (c *Cluster) Up(ctx context.Context, errand Errand) (*Result, error) {
+func (c *Cluster) Up(ctx context.Context, errand Errand) (result *Result, err error) {
 	c.errand = errand
 	began := time.Now()
-	ctx, r, release, err := c.begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
+	err = c.locked(ctx, func(ctx context.Context, r *run) error {
+		d, err := r.up(ctx)
+		if err != nil {
+			return err
+		}
+		if result, err = r.finish(ctx, d); err != nil {
+			return err
+		}
+		result.Took = time.Since(began)
+		return leftOut(d.Silent)
+	})
+	return result, err
+}
 
+func (r *run) up(ctx context.Context) (*decision, error) {
 	s, err := r.makeMachines(ctx)
 	if err != nil {
 		return nil, err
 	}
 	d, err := r.converge(ctx, s)
-	if err == nil && d.Partial {
-		// etcd answers again, so now its members can be compared.
-		if s, err = c.survey(ctx, s.fleet, r.lock); err == nil {
-			d, err = r.converge(ctx, s)
-		}
-		if err == nil && d.Partial {
+	if r.errand.Restore = nil; err == nil && d.Partial {
+		// etcd answers again, or has its data, so now the rest can be compared.
+		if d, err = r.again(ctx, s.fleet); err == nil && d.Partial {
 			err = errors.New("etcd runs but has no quorum: see `slipway exec --role etcd -- journalctl -u etcd -n 30`")
 		}
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		d, err = r.afterLeavers(ctx, d)
 	}
-	if d, err = r.afterLeavers(ctx, d); err != nil {
+	switch {
+	case err != nil:
 		return nil, err
+	case r.errand.RotateCA:
+		return r.rotateCA(ctx, d)
+	case r.errand.RotateEncryption:
+		return r.rotateEncryption(ctx, d)
 	}
-	result, err := r.finish(ctx, d)
-	if err != nil {
-		return nil, err
-	}
-	result.Took = time.Since(began)
-	return result, leftOut(d.Silent)
+	return d, nil
 }
 
-// begin returns a context that ends if the lock is lost.
-func (c *Cluster) begin(ctx context.Context) (context.Context, *run, func(), error) {
-	holder, unclaim, err := c.state.claim()
+// again is one more pass from facts to rollout.
+func (r *run) again(ctx context.Context, f *fleet) (*decision, error) {
+	s, err := r.survey(ctx, f, r.lock)
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, err
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	r := &run{Cluster: c, lock: record.NewLock(ctx, holder, record.LeaseTime, cancel), approved: map[string]bool{}}
-	return ctx, r, func() { r.lock.Release(ctx); cancel(nil); unclaim() }, nil
+	return r.converge(ctx, s)
 }
 
 // makeMachines starts what has stopped, and then, once the cluster as it stands has been
@@ -98,6 +95,14 @@ func (r *run) makeMachines(ctx context.Context) (*survey, error) {
 	}
 	if r.provider != nil && f.UID == "" && r.errand.needsCluster() {
 		return nil, r.absent()
+	}
+	if r.errand.Restore != nil {
+		err = r.checkBackup(f)
+	} else if r.errand.Reviewed != nil {
+		err = r.checkSaved(ctx, f)
+	}
+	if err != nil {
+		return nil, err
 	}
 	r.changed = len(r.machineChanges(f, true)) > 0
 	if f.UID == "" && r.spec.Provider.Local != nil {
@@ -113,11 +118,13 @@ func (r *run) makeMachines(ctx context.Context) (*survey, error) {
 	if err != nil || len(f.create) == 0 {
 		return s, err
 	}
-	if s.record != nil {
+	switch {
+	case r.errand.Restore != nil: // the hosts that are left may be too few to lock, or to plan for
+	case s.record != nil:
 		if _, err := r.approve(ctx, s); err != nil {
 			return nil, err
 		}
-	} else if slices.ContainsFunc(s.machines, func(m *Machine) bool { return m.is(spec.ControlPlane) && m.err != nil }) {
+	case slices.ContainsFunc(s.machines, func(m *Machine) bool { return m.is(spec.ControlPlane) && m.err != nil }):
 		return s, nil // preflight will say so
 	}
 	if f, err = r.applyMachines(ctx, f, true); err != nil {
@@ -149,7 +156,7 @@ func (r *run) approve(ctx context.Context, s *survey) (*decision, error) {
 		}
 	}
 	keepers := topology.Names(d.topology.With(spec.ControlPlane))
-	if s.record != nil {
+	if s.record != nil && !s.record.Loading() {
 		keepers = s.record.Keepers()
 	}
 	if err := r.lock.Require(keepers); err != nil {
@@ -179,7 +186,20 @@ func (r *run) converge(ctx context.Context, s *survey) (*decision, error) {
 		r.Progress.Note("%s", note)
 	}
 	r.changed = r.changed || !d.Plan.Empty()
+	entry, err := r.noted(d)
+	if err != nil {
+		return nil, err
+	}
+	stored := s.record
 	roll := &rollout.Rollout{
+		Entry: entry, Backup: r.errand.Restore,
+		WriteBackup: func(ctx context.Context, w io.Writer) error {
+			recipients, err := parseRecipients(r.spec.Backup.Recipients)
+			if err != nil {
+				return err
+			}
+			return r.writeBackup(ctx, w, d.clients, stored, recipients)
+		},
 		Topology: d.topology, Hosts: s.connections(), Lock: r.lock, Etcd: d.etcd, Kube: d.kube, Stored: s.record,
 		Open: r.open, RunHere: r.runHere(s), Helm: r.helm(d), DrainTimeout: r.DrainTimeout, Progress: r.Progress,
 		Revive:  r.revive,
@@ -222,11 +242,7 @@ func (r *run) afterLeavers(ctx context.Context, d *decision) (*decision, error) 
 	if err != nil || !slices.ContainsFunc(d.topology.Hosts, func(h *topology.Host) bool { return h.Facts != nil && h.Facts.Firewall }) {
 		return d, err
 	}
-	s, err := r.survey(ctx, f, r.lock)
-	if err != nil {
-		return nil, err
-	}
-	return r.converge(ctx, s)
+	return r.again(ctx, f)
 }
 
 // finish leaves a kubeconfig, and says how to use the cluster.

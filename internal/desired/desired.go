@@ -94,8 +94,13 @@ type Unit struct {
 	Hash string
 }
 
-// UnitPath returns where a service's unit file lives.
-func UnitPath(name string) string { return layout.UnitDir + "/" + name + ".service" }
+// UnitPath returns where a unit's file lives. A timer has its suffix in its name.
+func UnitPath(name string) string {
+	if path.Ext(name) == ".timer" {
+		return layout.UnitDir + "/" + name
+	}
+	return layout.UnitDir + "/" + name + ".service"
+}
 
 // SoftwareDir returns the versioned folder of an artifact.
 func SoftwareDir(s record.Software) string {

@@ -39,12 +39,16 @@ type Client struct {
 // New returns a client for the members on these hosts. It opens nothing yet.
 func New(config *tls.Config, hosts []*remote.Host) *Client { return &Client{config, hosts} }
 
-// call makes one attempt on one host. A refused connection fails at once.
-func (c *Client) call(ctx context.Context, host *remote.Host, do func(context.Context, etcdserverpb.ClusterClient) error) error {
-	conn, err := grpc.NewClient("passthrough:///localhost", grpc.WithTransportCredentials(credentials.NewTLS(c.tls)),
+func (c *Client) dial(host *remote.Host) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///localhost", grpc.WithTransportCredentials(credentials.NewTLS(c.tls)),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return host.Dial(ctx, "tcp", "127.0.0.1:"+strconv.Itoa(ports.EtcdClient))
 		}))
+}
+
+// call makes one attempt on one host. A refused connection fails at once.
+func (c *Client) call(ctx context.Context, host *remote.Host, do func(context.Context, etcdserverpb.ClusterClient) error) error {
+	conn, err := c.dial(host)
 	if err != nil {
 		return err
 	}

@@ -2,13 +2,16 @@
 package facts
 
 import (
+	"fmt"
 	"io/fs"
 	"net/netip"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"slipway/internal/layout"
 	"slipway/internal/record"
 	"slipway/internal/spec"
 )
@@ -26,6 +29,11 @@ type Host struct {
 	// Time is the host's wall clock at Clock.Seen.
 	Time  time.Time
 	Clock record.Clock
+
+	// LoginUser and LoginKey, in base64, are what this run came in with.
+	LoginUser, LoginKey string
+	// LastBackup is zero if the host knows of none.
+	LastBackup time.Time
 
 	CgroupV2 bool
 	// Container is set when the host shares a kernel that it may not tune.
@@ -74,6 +82,19 @@ func (h *Host) Cluster() (name, uid string) {
 	return "", ""
 }
 
+// Version returns that of the component which the unit of its name is set to run; "" if there is no such unit.
+func (h *Host) Version(component string) string {
+	_, rest, _ := strings.Cut(string(h.Files[layout.UnitDir+"/"+component+".service"].Content), "ExecStart="+layout.SoftwareDir+"/"+component+"/")
+	folder, _, _ := strings.Cut(rest, "/")
+	return folder[:max(0, strings.LastIndex(folder, "-"))]
+}
+
+// Minor returns 34 for 1.34.3 or v1.34, and 0 for "".
+func Minor(version string) (n int) {
+	_, _ = fmt.Sscanf(strings.TrimPrefix(version, "v"), "1.%d", &n)
+	return n
+}
+
 // OS is a host's distribution.
 type OS struct {
 	// Family is empty for a distribution that Slipway does not know.
@@ -107,6 +128,7 @@ type Listener struct {
 type Unit struct {
 	Exists  bool
 	Active  bool
+	Failed  bool
 	Enabled bool
 	// Applied is the hash of the inputs with which it was last healthy; empty if it never was.
 	Applied string

@@ -31,8 +31,17 @@ const (
 	HostsScript = "/etc/slipway/hosts.sh"
 )
 
+// KeysUnit keeps the spec's keys in authorized_keys by running KeysScript, which has a verb "check" too.
 const (
-	programs = "systemctl ip ss flock tar sysctl modprobe mount iptables ipset conntrack haproxy keepalived curl nft exportfs mount.nfs mkfs.ext4 setsebool NetworkManager"
+	KeysUnit   = "slipway-keys"
+	KeysScript = "/etc/slipway/keys.sh"
+)
+
+// BackupUnit takes one backup each time that its timer starts it.
+const BackupUnit = "slipway-backup"
+
+const (
+	programs = "age systemctl ip ss flock tar sysctl modprobe mount iptables ipset conntrack haproxy keepalived curl nft exportfs mount.nfs mkfs.ext4 setsebool NetworkManager"
 	// These units are asked about even on a host of no cluster: another installer may own them.
 	units   = "containerd.service kubelet.service etcd.service docker.service k3s.service k0scontroller.service k0sworker.service atomic-openshift-node.service origin-node.service"
 	folders = layout.EtcdData + " " + layout.EtcdLog + " " + layout.KubeletDir + " " + layout.ContainerdDir + " " + layout.KubernetesDir
@@ -40,9 +49,9 @@ const (
 
 // Gather asks a host for its facts in one round trip. With verify, it hashes every installed program.
 func Gather(ctx context.Context, name string, host record.Runner, verify bool) (*Host, error) {
-	vars := fmt.Sprintf("programs=%q units=%q folders=%q stamp=%s record=%s manifest=%s applied=%s pending=%s unit_dir=%s software=%s software_time=%d ctr=%s firewall=%s hosts=%s verify=%t\n",
+	vars := fmt.Sprintf("programs=%q units=%q folders=%q stamp=%s record=%s manifest=%s applied=%s pending=%s unit_dir=%s software=%s software_time=%d ctr=%s firewall=%s hosts=%s keys=%s backup_mark=%s verify=%t\n",
 		programs, units, folders, layout.Stamp, layout.Record, layout.Manifest, layout.Applied, layout.Pending,
-		layout.UnitDir, layout.SoftwareDir, layout.SoftwareTime, layout.Ctr, FirewallScript, HostsScript, verify)
+		layout.UnitDir, layout.SoftwareDir, layout.SoftwareTime, layout.Ctr, FirewallScript, HostsScript, KeysScript, layout.BackupMark, verify)
 	out, err := host.Run(ctx, vars+firewallFunctions+gatherScript, nil)
 	if err != nil {
 		return nil, err

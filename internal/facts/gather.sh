@@ -16,6 +16,8 @@ echo @flags
 ! has_firewall || echo firewall
 [ ! -e "$firewall" ] || sh "$firewall" check >/dev/null || echo firewall-shut
 [ ! -e "$hosts" ] || sh "$hosts" check || echo hosts-edited
+[ ! -e "$keys" ] || sh "$keys" check || echo keys-edited
+echo @backup; [ ! -e "$backup_mark" ] || stat -c %Y "$backup_mark"
 echo @programs
 for module in /usr/share/selinux/packages/container.pp*; do
 	[ ! -e "$module" ] || echo container-selinux

@@ -83,6 +83,9 @@ func (h *Host) readMachine(s sections, seen time.Time) {
 			h.CanRaiseLimits = number(row[1], 16)&capSysResource != 0
 		}
 	}
+	if seconds := number(s.text("backup"), 10); seconds > 0 {
+		h.LastBackup = time.Unix(seconds, 0).UTC()
+	}
 	flags := s.set("flags")
 	h.CgroupV2, h.Container, h.SELinux = flags["cgroup2"], flags["container"], flags["selinux"]
 	h.Firewall = flags["firewall"]
@@ -145,13 +148,14 @@ func (h *Host) readUnits(s sections) {
 		h.Units[name] = Unit{
 			Exists:  values["LoadState"] != "not-found",
 			Active:  values["ActiveState"] == "active" || values["ActiveState"] == "reloading",
+			Failed:  values["ActiveState"] == "failed",
 			Enabled: enabled[values["Id"]],
 			Applied: applied[name],
 			Pending: pending[name],
 		}
 	}
 	// systemd still calls the unit active when its work has been undone, so only a restart helps: hence Pending.
-	for name, flag := range map[string]string{FirewallUnit: "firewall-shut", HostsUnit: "hosts-edited"} {
+	for name, flag := range map[string]string{FirewallUnit: "firewall-shut", HostsUnit: "hosts-edited", KeysUnit: "keys-edited"} {
 		if u, ok := h.Units[name]; ok && s.set("flags")[flag] {
 			u.Active, u.Pending = false, true
 			h.Units[name] = u

@@ -79,7 +79,7 @@ func (c *Client) evictAll(ctx context.Context, d Drain) error {
 	for _, pod := range pods {
 		owner := metav1.GetControllerOf(pod)
 		switch {
-		case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
+		case ended(pod):
 		case owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node"):
 		case d.Dead && pod.DeletionTimestamp != nil:
 		default:

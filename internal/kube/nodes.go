@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -92,6 +93,22 @@ func (c *Client) ApplyNode(ctx context.Context, want *desired.Node) error {
 		}
 		_, err = nodes.Update(ctx, live, metav1.UpdateOptions{FieldManager: fieldManager})
 		return err
+	})
+}
+
+// FreeRange makes a Node again without its pod range, which cannot be edited. What others set on it stays.
+func (c *Client) FreeRange(ctx context.Context, old *corev1.Node) error {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Node{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
+		ObjectMeta: metav1.ObjectMeta{Name: old.Name, Labels: old.Labels, Annotations: old.Annotations},
+		Spec:       corev1.NodeSpec{Taints: old.Spec.Taints, Unschedulable: old.Spec.Unschedulable}})
+	if err := errors.Join(err, c.Delete(ctx, NodeRef(old.Name))); err != nil {
+		return err
+	}
+	return c.on(ctx, NodeRef(old.Name), func(ctx context.Context, nodes dynamic.ResourceInterface) error {
+		if _, err := nodes.Create(ctx, &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{FieldManager: fieldManager}); !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+		return nil
 	})
 }
 

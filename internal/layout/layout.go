@@ -19,6 +19,10 @@ const (
 	Pending = StateDir + "/pending"
 	// Hooks has, for each hook, the hash of its last good run.
 	Hooks = StateDir + "/hooks"
+	// BackupMark has the time of the newest backup.
+	BackupMark = StateDir + "/last-backup"
+	// Backups are those that hosts keep. They outlive `down` on a host of the user's own.
+	Backups = "/var/backups/slipway"
 	// Good has the files of each tier's last healthy generation.
 	Good = StateDir + "/good"
 )

@@ -32,7 +32,7 @@ func (a *Authority) Kubeconfig(user string, pair record.KeyPair, contexts ...Con
 	}
 	for _, c := range contexts {
 		config.Clusters = append(config.Clusters, clientcmdv1.NamedCluster{Name: c.Name,
-			Cluster: clientcmdv1.Cluster{Server: c.URL(), TLSServerName: c.ServerName, CertificateAuthorityData: []byte(a.Cert)}})
+			Cluster: clientcmdv1.Cluster{Server: c.URL(), TLSServerName: c.ServerName, CertificateAuthorityData: []byte(a.Bundle)}})
 		config.Contexts = append(config.Contexts, clientcmdv1.NamedContext{Name: c.Name,
 			Context: clientcmdv1.Context{Cluster: c.Name, AuthInfo: user}})
 	}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	certutil "k8s.io/client-go/util/cert"
+
 	"slipway/internal/record"
 )
 
@@ -20,8 +22,8 @@ const AdminGroup = "slipway:cluster-admins"
 
 // A Request describes a leaf certificate.
 type Request struct {
-	User  string
-	Group string
+	User   string
+	Groups []string
 	// Names are the DNS names and addresses that it serves. With none, it is for a client only.
 	Names []string
 	// Client lets a serving certificate act as a client too.
@@ -32,9 +34,7 @@ type Request struct {
 
 func (r Request) template() *x509.Certificate {
 	c := &x509.Certificate{Subject: pkix.Name{CommonName: r.User}, KeyUsage: x509.KeyUsageDigitalSignature, BasicConstraintsValid: true}
-	if r.Group != "" {
-		c.Subject.Organization = []string{r.Group}
-	}
+	c.Subject.Organization = r.Groups
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.Names))) {
 		if addr, err := netip.ParseAddr(name); err == nil {
 			c.IPAddresses = append(c.IPAddresses, addr.AsSlice())
@@ -108,16 +108,13 @@ func names(c *x509.Certificate) []string {
 	return all
 }
 
-// Expiry returns when the certificate in a PEM file or a kubeconfig ends.
-func Expiry(file []byte) (time.Time, error) {
-	cert, err := parseCertificate(file)
+// Certificates returns those in a PEM file, or a kubeconfig's own.
+func Certificates(file []byte) []*x509.Certificate {
+	all, err := certutil.ParseCertsPEM(file)
 	if err != nil {
-		cert, err = parseCertificate([]byte(KubeconfigPair(file).Cert))
+		all, _ = certutil.ParseCertsPEM([]byte(KubeconfigPair(file).Cert)) // other files have none
 	}
-	if err != nil {
-		return time.Time{}, err
-	}
-	return cert.NotAfter, nil
+	return all
 }
 
 // IsAdmin reports whether a PEM certificate is an administrator's of some Slipway cluster.

@@ -2,10 +2,12 @@
 package pki
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -29,49 +31,60 @@ const (
 // An Authority signs certificates.
 type Authority struct {
 	record.KeyPair
-	cert *x509.Certificate
-	key  crypto.Signer
+	// Bundle is what to trust: its certificate and, during a rotation, the other one. Chains adds what is above them,
+	// which OpenSSL demands; that must never decide who is a client.
+	Bundle, Chains string
+	cert           *x509.Certificate
+	key            crypto.Signer
 }
 
 // Authorities are a cluster's keys, ready for use.
 type Authorities struct {
 	Cluster, Etcd, FrontProxy *Authority
+	// People signs kubeconfigs. It is the new CA as soon as all trust that, so that they outlast a rotation.
+	People *Authority
 	// ServiceAccountPublic verifies service-account tokens.
 	ServiceAccountPublic string
 }
 
-// NewKeys makes the keys of a new cluster.
-func NewKeys(now time.Time) (record.Keys, error) {
-	ca, err1 := newAuthority("kubernetes", now)
-	etcd, err2 := newAuthority("etcd-ca", now)
-	frontProxy, err3 := newAuthority("front-proxy-ca", now)
-	_, serviceAccount, err4 := newKey()
+// NewKeys makes the keys of a new cluster. The issuer may be zero.
+func NewKeys(issuer record.KeyPair, now time.Time) (record.Keys, error) {
+	authorities, err1 := NewAuthorities(issuer, now)
+	_, serviceAccount, err2 := newKey()
 	secret := make([]byte, 64)
-	_, err5 := rand.Read(secret)
+	_, err3 := rand.Read(secret)
 	return record.Keys{
-		CA: ca, EtcdCA: etcd, FrontProxyCA: frontProxy, ServiceAccount: serviceAccount,
+		Authorities: authorities, ServiceAccount: serviceAccount,
 		Encryption: []record.EncryptionKey{{Name: "key1", Secret: secret[:32]}}, Seed: secret[32:],
-	}, errors.Join(err1, err2, err3, err4, err5)
+	}, errors.Join(err1, err2, err3)
 }
 
 // Load parses a record's keys.
 func Load(keys record.Keys) (*Authorities, error) {
-	ca, err1 := loadAuthority(keys.CA)
-	etcd, err2 := loadAuthority(keys.EtcdCA)
-	frontProxy, err3 := loadAuthority(keys.FrontProxyCA)
+	rotation := cmp.Or(keys.Rotation, new(record.Rotation))
+	ca, err1 := loadAuthority(keys.CA, rotation.Other.CA)
+	etcd, err2 := loadAuthority(keys.EtcdCA, rotation.Other.EtcdCA)
+	frontProxy, err3 := loadAuthority(keys.FrontProxyCA, rotation.Other.FrontProxyCA)
 	public, err4 := publicKey(keys.ServiceAccount)
+	people := ca
+	if err1 == nil && !rotation.Trusted.IsZero() {
+		people, err1 = loadAuthority(rotation.Other.CA, keys.CA)
+	}
 	if err := errors.Join(err1, err2, err3, err4); err != nil {
 		return nil, fmt.Errorf("the keys in the cluster's record are damaged: %w", err)
 	}
-	return &Authorities{Cluster: ca, Etcd: etcd, FrontProxy: frontProxy, ServiceAccountPublic: public}, nil
+	return &Authorities{Cluster: ca, Etcd: etcd, FrontProxy: frontProxy, People: people, ServiceAccountPublic: public}, nil
 }
 
-// Pool returns a pool that trusts only this authority.
+// Pool returns a pool that trusts only the bundle.
 func (a *Authority) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()
-	pool.AddCert(a.cert)
+	pool.AppendCertsFromPEM([]byte(a.Bundle))
 	return pool
 }
+
+// ID tells one authority from another.
+func (a *Authority) ID() string { return fmt.Sprintf("%.8x", sha256.Sum256(a.cert.Raw)) }
 
 // ClientTLS returns a configuration with a new certificate that never leaves this process.
 func (a *Authority) ClientTLS(req Request, now time.Time) (*tls.Config, error) {
@@ -99,12 +112,14 @@ func newAuthority(name string, now time.Time) (record.KeyPair, error) {
 	return record.KeyPair{Cert: encodePEM("CERTIFICATE", der), Key: keyPEM}, err
 }
 
-func loadAuthority(pair record.KeyPair) (*Authority, error) {
+func loadAuthority(pair, other record.KeyPair) (*Authority, error) {
 	cert, err := parsePair(pair)
 	if err != nil {
 		return nil, err
 	}
-	return &Authority{KeyPair: pair, cert: cert.Leaf, key: cert.PrivateKey.(crypto.Signer)}, nil
+	// In an order that does not change when the two change places.
+	bundle := min(pair.Cert, other.Cert) + max(pair.Cert, other.Cert)
+	return &Authority{KeyPair: pair, Bundle: bundle, Chains: bundle + pair.Chain + other.Chain, cert: cert.Leaf, key: cert.PrivateKey.(crypto.Signer)}, nil
 }
 
 func parsePair(pair record.KeyPair) (tls.Certificate, error) {

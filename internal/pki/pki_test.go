@@ -18,7 +18,7 @@ func must[T any](value T, err error) T {
 
 func TestALeafIsGoodForItsPurposeOnly(t *testing.T) {
 	now := time.Now()
-	ca := must(Load(must(NewKeys(now))))
+	ca := must(Load(must(NewKeys(record.KeyPair{}, now))))
 	server := must(ca.Cluster.Issue(Request{User: "api", Names: []string{"API.example.com", "192.0.2.1", ""}}, now))
 	client := must(ca.Cluster.Issue(Request{User: "me"}, now))
 	for _, c := range []struct {
@@ -47,7 +47,7 @@ func TestALeafIsGoodForItsPurposeOnly(t *testing.T) {
 
 func TestEnsureKeepsWhatIsGoodAndSaysWhyNot(t *testing.T) {
 	now := time.Now()
-	ca := must(Load(must(NewKeys(now))))
+	ca := must(Load(must(NewKeys(record.KeyPair{}, now))))
 	req := Request{User: "api", Names: []string{"a.example.com", "192.0.2.1"}}
 	have, foreign := must(ca.Cluster.Issue(req, now)), must(ca.Etcd.Issue(req, now))
 	for _, c := range []struct {
@@ -62,7 +62,7 @@ func TestEnsureKeepsWhatIsGoodAndSaysWhyNot(t *testing.T) {
 		{record.KeyPair{}, req, 0, "missing or damaged"},
 		{record.KeyPair{Cert: have.Cert, Key: foreign.Key}, req, 0, "missing or damaged"},
 		{foreign, req, 0, "another CA"},
-		{have, Request{User: "api", Group: "admins", Names: req.Names}, 0, "someone else"},
+		{have, Request{User: "api", Groups: []string{"admins"}, Names: req.Names}, 0, "someone else"},
 		{have, Request{User: "api", Names: []string{"b.example.com"}}, 0, "its names become b.example.com"},
 		{have, req, LeafLifetime * 4 / 5, "expires"},
 		{have, req, LeafLifetime * 2, "expires"},
@@ -79,10 +79,10 @@ func TestEnsureKeepsWhatIsGoodAndSaysWhyNot(t *testing.T) {
 
 func TestAKubeconfigGivesItsCredentialsBack(t *testing.T) {
 	now := time.Now().Truncate(time.Second)
-	ca := must(Load(must(NewKeys(now)))).Cluster
-	pair := must(ca.Issue(Request{User: "me", Group: AdminGroup}, now))
+	ca := must(Load(must(NewKeys(record.KeyPair{}, now)))).Cluster
+	pair := must(ca.Issue(Request{User: "me", Groups: []string{AdminGroup}}, now))
 	file := must(ca.Kubeconfig("me", pair, Context{Name: "demo", Host: "2001:db8::1", Port: 6443}))
-	if KubeconfigPair(file) != pair || !must(Expiry(file)).Equal(now.Add(LeafLifetime)) || !strings.Contains(string(file), "https://[2001:db8::1]:6443") {
+	if KubeconfigPair(file) != pair || !Certificates(file)[0].NotAfter.Equal(now.Add(LeafLifetime)) || !strings.Contains(string(file), "https://[2001:db8::1]:6443") {
 		t.Errorf("got:\n%s", file)
 	}
 	if KubeconfigPair([]byte("{")) != (record.KeyPair{}) || !IsAdmin([]byte(pair.Cert)) || IsAdmin([]byte(ca.Cert)) {
@@ -91,7 +91,7 @@ func TestAKubeconfigGivesItsCredentialsBack(t *testing.T) {
 }
 
 func TestDamagedKeysAreNotQuoted(t *testing.T) {
-	keys := must(NewKeys(time.Now()))
+	keys := must(NewKeys(record.KeyPair{}, time.Now()))
 	line := strings.Split(keys.CA.Key, "\n")[1]
 	keys.CA.Key = keys.CA.Key[:120]
 	if _, err := Load(keys); err == nil || strings.Contains(err.Error(), line) {

@@ -168,7 +168,7 @@ func (w *world) do(op *plan.Op) error {
 		return inTurn(func() error { return w.once(w.serving(), func() { delete(w.nodes, name) }) }, func() error {
 			return w.store(func(r *record.Record) { delete(r.Hosts, name); delete(r.Etcd.Members, name) })
 		})
-	case plan.AwaitAPI, plan.AwaitService, plan.AwaitDNS, plan.Drain:
+	case plan.AwaitAPI, plan.AwaitService, plan.AwaitDNS, plan.Drain, plan.TakeBackup:
 		return w.once(w.serving(), func() {})
 	}
 	if op.Effect != plan.Checks {

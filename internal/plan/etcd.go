@@ -22,7 +22,7 @@ func (p *planner) chooseFounders(next *record.Record) error {
 	}
 	hosts := p.With(spec.Etcd)
 	if names := topology.Names(hosts); !slices.Equal(names, next.Etcd.Founders) {
-		if p.Stored != nil && slices.ContainsFunc(slices.Concat(hosts, p.Leaving), hasEtcdData) {
+		if p.Stored != nil && !next.Loading() && slices.ContainsFunc(slices.Concat(hosts, p.Leaving), hasEtcdData) {
 			return fmt.Errorf("an unfinished run began etcd on %s: finish it with those hosts, or run `slipway down` and start again",
 				strings.Join(next.Etcd.Founders, ", "))
 		}
@@ -85,6 +85,11 @@ func (p *planner) etcd(stored *Op) (*Op, error) {
 func (p *planner) joiners() ([]*hostPlan, error) {
 	var joiners []*hostPlan
 	intact := 0
+	for _, h := range p.With(spec.Etcd) {
+		if p.Held[h.Name] != "" && hasEtcdData(h) {
+			intact++
+		}
+	}
 	for _, hp := range p.hosts {
 		if !hp.Is(spec.Etcd) {
 			continue

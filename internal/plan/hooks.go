@@ -61,7 +61,7 @@ func (p *planner) afterInstall() {
 	for _, hp := range p.hosts {
 		last[hp.Host] = p.all(rest, hp.ready, hp.base)
 	}
-	p.hooks(p.Spec, spec.AfterInstall, p.Desired, answering(p.Hosts), last)
+	p.hooks(p.Spec, spec.AfterInstall, p.Desired, p.inPlay(), last)
 }
 
 // Farewell plans only the hooks that come before hosts are removed, for a cluster that goes down whole.

@@ -50,7 +50,7 @@ func diffHost(h *topology.Host, want *desired.Host) *hostPlan {
 		have, known := h.Facts.Files[f.Path]
 		if change, differs := diffFile(f, have, known); differs {
 			changes[f.Path] = change
-			altered[f.Path] = known && !have.Missing && !bytes.Equal(have.Content, f.Content)
+			altered[f.Path] = known && !have.Missing && (!bytes.Equal(have.Content, f.Content) || have.Link != f.Link)
 		}
 	}
 	owner := hp.diffUnits(altered)

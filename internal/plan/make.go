@@ -22,6 +22,9 @@ type Input struct {
 	// Upgrade names a host whose packages are all brought up to date first.
 	Upgrade     string
 	Maintenance Maintenance
+	// Held says why each of some hosts is left alone. With Limited, so are the services.
+	Held    map[string]string
+	Limited bool
 }
 
 type planner struct {
@@ -43,16 +46,28 @@ func Make(in Input) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.stage(stored)
+	store := stored
+	if p.Record.Loading() {
+		stored = nil // the record is replaced only once the backup has proved good
+	} else if stored != nil {
+		p.add(stored)
+	}
+	if err := p.guardUpgrade(p.stage(stored)); err != nil {
+		return nil, err
+	}
 	// A newcomer is let through the other hosts' firewalls before it speaks to them.
 	admitted := p.ended(p.tier(desired.System, nil)...)
+	if p.Record.Loading() {
+		p.load(store)
+		return &p.Plan, nil
+	}
 	p.tier(desired.Runtime, nil)
 	p.importImages()
 	etcd, err := p.etcd(p.all(stored, admitted))
 	if err != nil || p.Partial {
 		return &p.Plan, err
 	}
-	api := p.apiServers(etcd)
+	api := p.afterRestore(p.apiServers(etcd))
 	p.tier(desired.Controllers, api)
 	access := p.all(api, p.applyObjects(desired.Access, p.all(stored, api)))
 	p.applyNodes(access)
@@ -61,7 +76,7 @@ func Make(in Input) (*Plan, error) {
 	p.awaitNodes(api)
 	p.tidy()
 	settled, err := p.leavers(stored, api)
-	if err == nil {
+	if err == nil && !p.Limited {
 		err = p.services(p.all(access, settled))
 	}
 	if err != nil {
@@ -69,12 +84,16 @@ func Make(in Input) (*Plan, error) {
 	}
 	p.afterInstall()
 	p.maintain()
+	if p.Record.Restore != nil {
+		p.add(&Op{Action: RecordRestore{}}, slices.Clone(p.Ops)...)
+	}
 	if !p.Empty() {
 		p.add(&Op{Action: RecordSpec{}}, slices.Clone(p.Ops)...)
 	}
 	return &p.Plan, nil
 }
 
+// storeRecord returns an operation that is not in the plan yet, or nil.
 func (p *planner) storeRecord() (*Op, error) {
 	next := p.Record.Clone()
 	next.Endpoint, next.APIPort = p.Endpoint, p.Spec.API.Port
@@ -92,7 +111,7 @@ func (p *planner) storeRecord() (*Op, error) {
 	}
 	// Objects enter the record before they are applied, so that none is ever made and forgotten.
 	for _, o := range p.Desired.Objects {
-		if !slices.Contains(next.Objects, o.Ref()) {
+		if !slices.Contains(next.Objects, o.Ref()) && (!p.Limited || o.Group == desired.Access) {
 			next.Objects = append(next.Objects, o.Ref())
 		}
 	}
@@ -107,13 +126,15 @@ func (p *planner) storeRecord() (*Op, error) {
 	switch {
 	case p.Stored == nil:
 		change = Change{Verb: Create, What: "certificate authorities and the record"}
+	case next.Loading():
+		change.Why = "it becomes the backup's, with its keys"
 	case !next.SameAs(p.Stored):
 	case behind:
 		change.Why = "a control-plane host lacks the newest copy"
 	default:
 		return nil, nil
 	}
-	return p.add(&Op{Action: StoreRecord{next}, Effect: Adds, Changes: []Change{change}}), nil
+	return &Op{Action: StoreRecord{next}, Effect: Adds, Changes: []Change{change}}, nil
 }
 
 // apiServers returns the operation after which the API answers.

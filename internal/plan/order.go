@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"fmt"
+	"maps"
 	"path"
 	"slices"
 
@@ -10,9 +12,9 @@ import (
 )
 
 // stage gives every host its packages, programs and files, all hosts at once.
-func (p *planner) stage(stored *Op) {
-	var staged []*Op
-	hosts, prepared := answering(p.Hosts), map[*topology.Host]*Op{}
+func (p *planner) stage(stored *Op) (staged []*Op) {
+	hosts, prepared := p.inPlay(), map[*topology.Host]*Op{}
+	p.noteHeld()
 	for _, h := range hosts {
 		prepared[h] = stored
 	}
@@ -34,6 +36,31 @@ func (p *planner) stage(stored *Op) {
 		staged = append(staged, hp.ready)
 	}
 	p.staged = p.ended(staged...)
+	return staged
+}
+
+// inPlay returns the hosts that this run may change.
+func (p *planner) inPlay() []*topology.Host {
+	return slices.DeleteFunc(answering(p.Hosts), func(h *topology.Host) bool { return p.Held[h.Name] != "" })
+}
+
+// noteHeld names each host that is left alone, or for a --limit in a large cluster those that differ.
+func (p *planner) noteHeld() {
+	for _, name := range slices.Sorted(maps.Keys(p.Held)) {
+		state := "is left as it is"
+		if want := p.Desired.Hosts[name]; want != nil {
+			hp := diffHost(p.Hosts[slices.IndexFunc(p.Hosts, func(h *topology.Host) bool { return h.Name == name })], want)
+			if _, leftovers := hp.leftovers(p.Desired.Hooks[name]); len(hp.firstChanges)+len(hp.tiers)+len(leftovers) > 0 {
+				state += ", although it differs from the spec"
+			} else if p.Limited && len(p.Held) > 10 {
+				continue
+			}
+		}
+		p.Notes = append(p.Notes, fmt.Sprintf("%s %s and %s", name, p.Held[name], state))
+	}
+	if p.Limited {
+		p.Notes = append(p.Notes, "with --limit, the hosted services and all other hosts are left as they are")
+	}
 }
 
 func (p *planner) installPackages(hp *hostPlan, needs *Op) *Op {
@@ -94,7 +121,7 @@ func (p *planner) batches(hosts []*hostPlan) [][]*hostPlan {
 	// The first worker goes alone, so that a bad change stops there.
 	first := min(1, len(workers))
 	batches = slices.AppendSeq(batches, slices.Chunk(workers[:first], 1))
-	return slices.AppendSeq(batches, slices.Chunk(workers[first:], max(1, len(p.With(spec.Worker))/10)))
+	return slices.AppendSeq(batches, slices.Chunk(workers[first:], p.Spec.Rollout.Batch(len(p.With(spec.Worker)))))
 }
 
 // rollTier restarts what is serving, in batches.
@@ -106,7 +133,13 @@ func (p *planner) rollTier(tier desired.Tier, needs, after *Op) []*Op {
 		for _, hp := range batch {
 			t := hp.tiers[tier]
 			t.Peers, t.Quorum = p.peers(tier, hp.Host)
-			ops = append(ops, p.runUnits(hp, t, t.RunUnits, turn))
+			restart := func(needs *Op) *Op { return p.runUnits(hp, t, t.RunUnits, needs) }
+			if tier == desired.NodeAgents && p.changesMinor(hp.Host) {
+				hp.ready = p.drained(hp, p.all(turn, hp.ready), restart)
+				ops = append(ops, hp.ready)
+			} else {
+				ops = append(ops, restart(turn))
+			}
 		}
 		p.rolled = p.all(ops[len(ops)-len(batch):]...)
 	}

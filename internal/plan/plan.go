@@ -10,7 +10,7 @@ import (
 // A Plan is a graph of operations. Each one comes after all that it waits for.
 type Plan struct {
 	Ops []*Op
-	// Partial is set when the plan only revives etcd: the rest can be planned once that answers.
+	// Partial is set when the plan only revives or restores etcd: the rest can be planned once that answers.
 	Partial bool
 	// Unnetworked is set while the user has yet to bring a pod network, and so no node is awaited.
 	Unnetworked bool

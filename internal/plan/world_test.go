@@ -220,7 +220,7 @@ func (w *world) decide(in preflight.Input) (*plan.Plan, error) {
 	next := &record.Record{Format: record.Format, UID: "uid", Name: in.Spec.Name, Network: record.NetworkOf(in.Spec.Kubernetes)}
 	if in.Record != nil {
 		next = in.Record.Clone()
-	} else if next.Keys, err = pki.NewKeys(w.now); err != nil {
+	} else if next.Keys, err = pki.NewKeys(record.KeyPair{}, w.now); err != nil {
 		return nil, err
 	}
 	needs := render.Needs(in.Topology)

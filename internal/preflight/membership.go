@@ -1,13 +1,14 @@
 package preflight
 
 import (
-	"fmt"
+	"cmp"
 	"net/netip"
 	"slices"
-	"strings"
 
+	"slipway/internal/facts"
 	"slipway/internal/layout"
 	"slipway/internal/record"
+	"slipway/internal/release"
 	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
@@ -57,9 +58,22 @@ func (c *checker) checkFixed() {
 			c.fail("%s is %v in this cluster and cannot become %v: change it back, or make a new cluster", key.name, key.was, key.now)
 		}
 	}
-	from, to := minor(c.Record.Kubernetes), minor(c.Spec.Kubernetes.Version)
-	if to < from || to > from+1 {
-		c.fail("kubernetes.version is %s in this cluster and cannot become %s: Kubernetes moves only forward, one minor version at a time", c.Record.Kubernetes, c.Spec.Kubernetes.Version)
+	c.checkVersion()
+}
+
+// checkVersion goes by what the hosts are set to run, so that an upgrade which was rolled back can be given up.
+func (c *checker) checkVersion() {
+	to := facts.Minor(c.Spec.Kubernetes.Version)
+	for _, m := range c.Machines {
+		if m.Facts == nil || m.Leaving || c.Record.Restore != nil {
+			continue
+		}
+		server, kubelet := m.Facts.Version(release.KubeAPIServer), m.Facts.Version(release.Kubelet)
+		if has := cmp.Or(kubelet, server); to < facts.Minor(server) || has != "" && to > facts.Minor(has)+1 {
+			c.fail("kubernetes.version is %s on %s and cannot become %s: Kubernetes moves only forward, one minor version at a time",
+				map[bool]string{true: server, false: has}[to < facts.Minor(server)], m.Name, c.Spec.Kubernetes.Version)
+			return
+		}
 	}
 }
 
@@ -68,11 +82,6 @@ func orUnset(prefix netip.Prefix) string {
 		return "unset"
 	}
 	return prefix.String()
-}
-
-func minor(version string) (n int) {
-	_, _ = fmt.Sscanf(strings.TrimPrefix(version, "v"), "1.%d", &n) // the spec has checked its form
-	return n
 }
 
 // checkLast refuses to remove the only host that has the cluster's data or keys.

@@ -54,7 +54,12 @@ type Options struct {
 type Access struct {
 	User string   `json:"user"`
 	Keys []string `json:"keys"`
+	// Listed are the spec's, which Slipway can revoke later. They are for a first boot that never repeats.
+	Listed []string `json:"listed,omitempty"`
 }
+
+// KeyMark ends each line of authorized_keys that Slipway may remove.
+const KeyMark = " slipway-managed"
 
 // A Fleet is what exists of a cluster.
 type Fleet struct {

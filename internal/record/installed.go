@@ -39,12 +39,14 @@ type Chart struct {
 
 // Software is one installed artifact. With it, a plan needs no cache.
 type Software struct {
-	Component string         `json:"component"`
-	Version   string         `json:"version"`
-	Arch      string         `json:"arch"`
-	ID        string         `json:"id"`
-	Image     string         `json:"image,omitempty"`
-	Files     []SoftwareFile `json:"files"`
+	Component string `json:"component"`
+	Version   string `json:"version"`
+	Arch      string `json:"arch"`
+	ID        string `json:"id"`
+	// Pin is the digest that the spec asked for.
+	Pin   string         `json:"pin,omitempty"`
+	Image string         `json:"image,omitempty"`
+	Files []SoftwareFile `json:"files"`
 }
 
 // A SoftwareFile is one file of an artifact.

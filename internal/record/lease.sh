@@ -1,4 +1,4 @@
-# Takes, renews or drops this host's share of the lock. Times are the host's uptime, which no one can set.
+# Takes, renews, drops, shows or breaks this host's share of the lock. Times are the host's uptime, which no one can set.
 set -e
 # The flock is on a folder that is always there, so that a run which changes nothing leaves nothing.
 exec 9<"${lease%/*/*}"
@@ -10,6 +10,13 @@ their_id='' their_origin='' ends=0 holder=''
 
 if [ "$verb" = release ]; then
 	[ "$their_id" != "$id" ] || { rm -f "$lease"; rmdir "${lease%/*}" 2>/dev/null || true; }
+	exit
+fi
+if [ "$verb" = show ] || [ "$verb" = break ]; then
+	[ "$ends" -gt "$now" ] || exit 0
+	[ "$verb" = show ] || [ "$holder" = "$me" ] || exit 0
+	[ "$verb" = show ] || printf '%s %s %s %s\n' broken broken "$ends" "$holder" >"$lease"
+	printf '%s %s' "$((ends - now))" "$holder"
 	exit
 fi
 if [ "$their_id" != "$id" ] && [ "$ends" -gt "$now" ]; then

@@ -50,7 +50,7 @@ type HeldError struct {
 }
 
 func (e *HeldError) Error() string {
-	text := fmt.Sprintf("the cluster's lock is held by %s; wait for that run to end", e.Holder)
+	text := fmt.Sprintf("the cluster's lock is held by %s; wait for that run to end, as --lock-timeout does, or break the lock with `slipway unlock`", e.Holder)
 	if e.Lapses > 0 {
 		text += fmt.Sprintf(" (if it has died, the lock lapses in %s)", e.Lapses)
 	}

@@ -40,9 +40,23 @@ type Record struct {
 	Objects []Object `json:"objects"`
 	// Charts are the Helm releases that Slipway installed.
 	Charts []Chart `json:"charts,omitempty"`
+	// Protected makes `down` and `restore` refuse.
+	Protected bool `json:"protected,omitempty"`
+	// Restore is set from the first change of a restore until its end.
+	Restore *Restore `json:"restore,omitempty"`
+	History []Run    `json:"history,omitempty"`
 	// Spec is the merged YAML of the last run that changed something. Its secrets are references.
 	Spec string `json:"spec,omitempty"`
 }
+
+// A Restore is how far one has come.
+type Restore struct {
+	// Loaded is set once every etcd host has the backup's data. From then on any run can finish it.
+	Loaded bool `json:"loaded"`
+}
+
+// Loading reports whether etcd's data is still to be replaced.
+func (r *Record) Loading() bool { return r != nil && r.Restore != nil && !r.Restore.Loaded }
 
 // Network is the part of the spec that cannot change once pods and Services have addresses.
 type Network struct {
@@ -95,30 +109,6 @@ type Etcd struct {
 // Formed reports whether etcd has ever had a quorum, and so may hold data.
 func (e Etcd) Formed() bool { return len(e.Members) > 0 }
 
-// Keys are the secrets from which all others are issued.
-type Keys struct {
-	CA             KeyPair `json:"ca"`
-	EtcdCA         KeyPair `json:"etcdCA"`
-	FrontProxyCA   KeyPair `json:"frontProxyCA"`
-	ServiceAccount string  `json:"serviceAccount"`
-	// Seed is what the services' passwords are derived from.
-	Seed []byte `json:"seed"`
-	// Encryption are the keys for Secrets at rest. The first one writes.
-	Encryption []EncryptionKey `json:"encryption"`
-}
-
-// A KeyPair is a certificate and its key, in PEM.
-type KeyPair struct {
-	Cert string `json:"cert"`
-	Key  string `json:"key"`
-}
-
-// An EncryptionKey is a secretbox key.
-type EncryptionKey struct {
-	Name   string `json:"name"`
-	Secret []byte `json:"secret"`
-}
-
 // Parse reads a stored record.
 func Parse(data []byte) (*Record, error) {
 	r := new(Record)
@@ -138,6 +128,11 @@ func decode(what string, data []byte, into any) error {
 	}
 	if json.Unmarshal(data, into) != nil {
 		return &DamagedError{What: what}
+	}
+	// Writing it back would lose what a newer Slipway has added.
+	strict := json.NewDecoder(bytes.NewReader(data))
+	if strict.DisallowUnknownFields(); strict.Decode(into) != nil {
+		return fmt.Errorf("its %s has parts that this Slipway does not know: use a newer Slipway", what)
 	}
 	return nil
 }
@@ -186,7 +181,7 @@ func (r *Record) SameAs(other *Record) bool {
 
 func (r *Record) essence() []byte {
 	c := r.Clone()
-	c.Serial, c.Written, c.Spec = 0, time.Time{}, ""
+	c.Serial, c.Written, c.Spec, c.History = 0, time.Time{}, "", nil
 	for name, h := range c.Hosts {
 		if h.Login != nil {
 			h.Login = &Login{Address: h.Login.Address}
@@ -195,6 +190,9 @@ func (r *Record) essence() []byte {
 	}
 	return encode(c)
 }
+
+// Encode returns the record as it is stored.
+func (r *Record) Encode() []byte { return encode(r) }
 
 // encode cannot fail: these types hold only text and numbers.
 func encode(v any) []byte {

@@ -75,7 +75,7 @@ func core(kubernetes string, p Platform) map[string]entry {
 		url := "https://dl.k8s.io/release/v" + kubernetes + "/bin/" + p.String() + "/" + name
 		return entry{
 			files:    []string{name},
-			upstream: Recipe{Version: kubernetes, Download: &Download{url, url + ".sha256"}},
+			upstream: Recipe{Version: kubernetes, Download: &Download{URL: url, Sums: url + ".sha256"}},
 			packages: conda(condaPackage, kubernetes, "bin"),
 		}
 	}
@@ -178,7 +178,7 @@ func packagedCoreDNS() Recipe {
 
 func github(repo, version, file, sums, dir string) Recipe {
 	base := "https://github.com/" + repo + "/releases/download/v" + version + "/"
-	return Recipe{Version: version, Dir: dir, Download: &Download{base + file, base + sums}}
+	return Recipe{Version: version, Dir: dir, Download: &Download{URL: base + file, Sums: base + sums}}
 }
 
 func conda(name, version, dir string, libraries ...Library) Recipe {

@@ -31,6 +31,8 @@ type Download struct {
 	URL string
 	// Sums is the URL of its published SHA-256: a bare digest, or lines as sha256sum prints them.
 	Sums string
+	// SHA256, if set, stands in for that.
+	SHA256 string `json:",omitzero"`
 }
 
 // A Pull is an image in a registry.

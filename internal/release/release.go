@@ -16,6 +16,7 @@ type Release struct {
 	// Kubernetes is a full version without a "v", such as 1.34.3.
 	Kubernetes string
 	Source     spec.Source
+	pins       map[string]spec.Pin
 }
 
 var versionPattern = regexp.MustCompile(`^[vV]?(\d+\.\d+)(\.(?:0|[1-9]\d{0,3}))?$`)
@@ -36,14 +37,14 @@ func Find(version string, source spec.Source) (Release, error) {
 		case parts == nil || parts[1] != m.name:
 			continue
 		case parts[2] == "":
-			return Release{m.packaged[0], source}, nil
+			return Release{Kubernetes: m.packaged[0], Source: source}, nil
 		}
 		exact := parts[1] + parts[2]
 		if source == spec.Packages && !slices.Contains(m.packaged, exact) {
 			return Release{}, fmt.Errorf("the packages source has no Kubernetes %s: choose %s, or set source: upstream",
 				exact, strings.Join(m.packaged, " or "))
 		}
-		return Release{exact, source}, nil
+		return Release{Kubernetes: exact, Source: source}, nil
 	}
 	return Release{}, fmt.Errorf("this Slipway does not know Kubernetes %q: set kubernetes.version to %s",
 		version, strings.Join(pinned, " or "))
@@ -78,6 +79,10 @@ func (r Release) Recipe(component, arch string) (Recipe, error) {
 		return Recipe{}, fmt.Errorf("%s is not available for %s: use amd64 or arm64 machines", component, p)
 	case p.OS != "linux" && (p.OS != "darwin" || component != Kubectl && component != Helm):
 		return Recipe{}, fmt.Errorf("%s is not available for %s", component, p.OS)
+	case r.pins[component].SHA256+r.pins[component].ARM64SHA256 != "" && r.Digest(component, p.Arch) == "":
+		return Recipe{}, fmt.Errorf("components.%s has no digest for %s: give it both sha256 and arm64SHA256", component, p.Arch)
+	case recipe.Download == nil && recipe.Pull == nil && recipe.Conda == nil && recipe.Debian == nil && recipe.Build == nil:
+		return Recipe{}, fmt.Errorf("the cluster has %s %s, which this Slipway's packages source cannot make: add --refresh-components", component, recipe.Version)
 	case r.Source == spec.Packages && p != Platform{"linux", "amd64"}:
 		return Recipe{}, fmt.Errorf("the packages source has %s for linux/amd64 only, not %s: set source: upstream", component, p)
 	}
@@ -89,6 +94,13 @@ func (r Release) recipe(component string, p Platform) Recipe {
 	recipe := entry.upstream
 	if r.Source == spec.Packages {
 		recipe = entry.packages
+	}
+	switch pin, pinned := r.pins[component]; {
+	case !pinned || recipe.Version == "":
+	case r.Source != spec.Packages || pin.SHA256+pin.ARM64SHA256 != "":
+		recipe = entry.upstream.at(pin.Version, r.Digest(component, p.Arch))
+	case pin.Version != recipe.Version:
+		recipe = Recipe{Version: pin.Version}
 	}
 	recipe.Component, recipe.Platform, recipe.Files, recipe.Image = component, p, entry.files, entry.image
 	return recipe

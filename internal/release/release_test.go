@@ -2,6 +2,7 @@ package release
 
 import (
 	"math/rand/v2"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ func TestFindAcceptsItsOwnAnswer(t *testing.T) {
 			continue
 		}
 		accepted++
-		if again, err := Find(r.Kubernetes, r.Source); again != r || strings.Count(r.Kubernetes, ".") != 2 {
+		if again, err := Find(r.Kubernetes, r.Source); !reflect.DeepEqual(again, r) || strings.Count(r.Kubernetes, ".") != 2 {
 			t.Fatalf("%q gave %v, and that gave %v, %v", version, r, again, err)
 		}
 	}

@@ -103,7 +103,7 @@ func services(p Platform) map[string]entry {
 		},
 		Helm: {
 			files:    []string{"helm"},
-			upstream: Recipe{Version: helm, Dir: helmDir, Download: &Download{helmURL, helmURL + ".sha256sum"}},
+			upstream: Recipe{Version: helm, Dir: helmDir, Download: &Download{URL: helmURL, Sums: helmURL + ".sha256sum"}},
 			packages: conda("kubernetes-helm", helm, "bin"),
 		},
 	}

@@ -39,6 +39,8 @@ type conn struct {
 	client   *ssh.Client
 	stream   *watchedStream
 	sessions *sessionGate
+	// key is the one that the host accepted.
+	key ssh.PublicKey
 	// via is the connection to the bastion that carries this one, or nil.
 	via *conn
 	// life ends when the connection does.

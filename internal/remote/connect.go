@@ -110,7 +110,7 @@ func (d *Dialer) login(ctx context.Context, r *route, keys *offer) (*conn, error
 		User: r.user,
 		Auth: []ssh.AuthMethod{ssh.PublicKeysCallback(func() ([]ssh.Signer, error) {
 			authenticating = true
-			return keys.signers, nil
+			return noting(keys.signers, &c.key), nil
 		})},
 		HostKeyAlgorithms: trust.algorithms(),
 		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return trust.check(ctx, key) },

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"time"
@@ -60,6 +61,17 @@ func (h *Host) Resolved() (Target, error) {
 	t.Address, t.Port, t.User, t.Strict = r.host, r.port, r.user, r.strict
 	t.KeyFile, t.Bastion = r.keyFile(), r.via.String()
 	return t, nil
+}
+
+// Login returns the user, and in base64 the key that the host accepted.
+func (h *Host) Login(ctx context.Context) (user, key string, err error) {
+	err = h.withConn(ctx, func(c *conn) error {
+		if user = c.client.User(); c.key != nil {
+			key = base64.StdEncoding.EncodeToString(c.key.Marshal())
+		}
+		return nil
+	})
+	return user, key, err
 }
 
 // Close ends the connection and whatever is using it. A later call connects again.

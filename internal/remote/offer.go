@@ -128,3 +128,24 @@ func (s lockedSigner) Sign(io.Reader, []byte) (*ssh.Signature, error) {
 func (s lockedSigner) SignWithAlgorithm(rand io.Reader, data []byte, _ string) (*ssh.Signature, error) {
 	return s.Sign(rand, data)
 }
+
+// noting returns signers that leave their key in used. Only one that the server would accept is asked to sign.
+func noting(signers []ssh.Signer, used *ssh.PublicKey) []ssh.Signer {
+	noted := slices.Clone(signers)
+	for i, signer := range signers {
+		if s, ok := signer.(ssh.AlgorithmSigner); ok {
+			noted[i] = notingSigner{s, used}
+		}
+	}
+	return noted
+}
+
+type notingSigner struct {
+	ssh.AlgorithmSigner
+	used *ssh.PublicKey
+}
+
+func (s notingSigner) SignWithAlgorithm(rand io.Reader, data []byte, algorithm string) (*ssh.Signature, error) {
+	*s.used = s.PublicKey()
+	return s.AlgorithmSigner.SignWithAlgorithm(rand, data, algorithm)
+}

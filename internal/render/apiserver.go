@@ -3,6 +3,7 @@ package render
 import (
 	"crypto/tls"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -76,6 +77,15 @@ func apiServer(h *host) {
 		"shutdown-send-retry-after":               "true",
 		"shutdown-watch-termination-grace-period": "2s",
 	}
+	if cfg.API.AuditLog || cfg.Hardening == spec.Strict {
+		maps.Copy(ours, flags{
+			"audit-policy-file":   u.reads(private(layout.KubernetesDir+"/audit.yaml", h.template("audit.yaml", nil))),
+			"audit-log-path":      "/var/log/kubernetes/audit.log",
+			"audit-log-maxage":    "30",
+			"audit-log-maxbackup": "10",
+			"audit-log-maxsize":   "100",
+		})
+	}
 	if len(cfg.API.NamedCertificates) > 0 {
 		ours["tls-sni-cert-key"] = u.namedCertificates()
 	}
@@ -142,6 +152,6 @@ func (h *host) etcdServers() string {
 // adminTools lets root on a control-plane host use kubectl when Slipway is not at hand.
 func adminTools(h *host) {
 	h.link(release.Kubectl, "kubectl")
-	h.add(h.kubeconfig("admin", ports.APIProxy, pki.Request{User: "kubernetes-admin", Group: pki.AdminGroup}))
+	h.add(h.kubeconfig("admin", ports.APIProxy, pki.Request{User: "kubernetes-admin", Groups: []string{pki.AdminGroup}}))
 	h.add(public("/etc/profile.d/slipway.sh", "# Managed by Slipway.\nPATH=$PATH:"+layout.BinDir+"\n"))
 }

@@ -20,9 +20,11 @@ func containerd(h *host) {
 	// A running pod's shim finds runc by this path long after its own version is gone.
 	u.env("PATH", layout.BinDir+":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
 	for _, f := range h.software(release.Runc).Files {
-		h.link(release.Runc, f.Name)
+		u.Inputs = append(u.Inputs, h.link(release.Runc, f.Name))
 	}
-	h.link(release.Containerd, "containerd-shim-runc-v2")
+	u.Inputs = append(u.Inputs, h.link(release.Containerd, "containerd-shim-runc-v2"))
+	// So that a runc which cannot run fails the gate, and not the next pod.
+	u.Service = append(u.Service, "ExecStartPre="+layout.BinDir+"/runc --version")
 	h.link(release.Containerd, "ctr")
 
 	config := h.template("containerd.toml", struct {

@@ -16,7 +16,7 @@ func controllerManager(h *host) {
 	maps.Copy(ours, flags{
 		"cluster-name":                     h.c.Spec.Name,
 		"root-ca-file":                     u.trusts("ca", ca),
-		"cluster-signing-cert-file":        u.trusts("ca", ca),
+		"cluster-signing-cert-file":        u.reads(authority(layout.PKIDir+"/signer.crt", ca.Cert)),
 		"cluster-signing-key-file":         u.reads(secret(layout.PKIDir+"/ca.key", ca.Key)),
 		"service-account-private-key-file": u.reads(h.serviceAccountKey()),
 		"use-service-account-credentials":  "true",

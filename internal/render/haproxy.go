@@ -21,8 +21,7 @@ func apiProxy(h *host) {
 func (u *unit) haproxy(bind string) {
 	h := u.h
 	h.needs("haproxy", "haproxy", "haproxy")
-	ca := public("/etc/haproxy/slipway-ca.crt", h.c.ca.Cluster.Cert)
-	ca.Why = "it is not the cluster's CA certificate"
+	ca := authority("/etc/haproxy/slipway-ca.crt", h.c.ca.Cluster.Chains)
 	type server struct {
 		Name    string
 		Address netip.AddrPort

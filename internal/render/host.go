@@ -18,10 +18,11 @@ import (
 // so that a component reads as a description.
 type host struct {
 	*topology.Host
-	c    *cluster
-	out  desired.Host
-	seen map[string]bool
-	errs []error
+	c     *cluster
+	out   desired.Host
+	seen  map[string]bool
+	errs  []error
+	notes []string
 }
 
 func (h *host) check(err error) {

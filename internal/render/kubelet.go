@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -38,6 +39,9 @@ func kubelet(h *host) {
 		listen = node.Addresses[0]
 	}
 	cert, key := u.certificate(layout.KubeletDir+"/pki/kubelet", h.c.ca.Cluster, pki.Request{User: user, Names: append(texts(node.Addresses), h.Node)})
+	// The certificate that it has got for itself must not outlive the CA that signed it.
+	u.Service = append(u.Service, fmt.Sprintf("ExecStartPre=sh -c 'cd %s/pki; test -e issuer-%s || { rm -f issuer-* kubelet-client-*.pem; touch issuer-%[2]s; }'",
+		layout.KubeletDir, h.c.ca.Cluster.ID()))
 	config := h.template("kubelet.yaml", struct {
 		*facts.Host
 		CA, Cert, Key, Driver, Domain, VolumePlugins string
@@ -50,7 +54,7 @@ func kubelet(h *host) {
 		"config": u.reads(private(layout.KubeletDir+"/config.yaml", config)),
 		// The kubelet trades these credentials for ones that it rotates itself, and comes
 		// back to them if those ever expire.
-		"kubeconfig":        u.reads(h.kubeconfig("kubelet", ports.APIProxy, pki.Request{User: user, Group: "system:nodes"})),
+		"kubeconfig":        u.reads(h.kubeconfig("kubelet", ports.APIProxy, pki.Request{User: user, Groups: []string{"system:nodes"}})),
 		"hostname-override": h.Node,
 		"node-ip":           strings.Join(texts(node.Addresses), ","),
 		"v":                 u.verbosity(),

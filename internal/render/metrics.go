@@ -28,8 +28,8 @@ func (c *cluster) metrics(state *desired.State) error {
 	state.Services = append(state.Services, service)
 	return c.addTemplate(state, service.Name, "metrics.yaml", struct {
 		record.KeyPair
-		Image    string
-		CA       []byte
-		Anywhere bool
-	}{pair, c.image(release.MetricsServer), []byte(c.ca.Cluster.Cert), c.workloadNodes == 0})
+		Image, Revision string
+		CA              []byte
+		Anywhere        bool
+	}{pair, c.image(release.MetricsServer), c.revision(pair.Cert), []byte(c.ca.Cluster.Bundle), c.workloadNodes == 0})
 }

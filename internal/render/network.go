@@ -22,7 +22,7 @@ func (h *host) agent(name, description string) (u *unit, kubeconfig string) {
 	h.needs("iptables", "iptables", "iptables-nft")
 	u = h.unit(name, desired.NodeAgents, description)
 	u.After = []string{"slipway-kernel", "kube-api-proxy"}
-	return u, u.reads(h.kubeconfig(name, ports.APIProxy, pki.Request{User: "slipway:" + name + ":" + h.Node, Group: "slipway:" + name}))
+	return u, u.reads(h.kubeconfig(name, ports.APIProxy, pki.Request{User: "slipway:" + name + ":" + h.Node, Groups: []string{"slipway:" + name}}))
 }
 
 func kubeProxy(h *host) {

@@ -37,11 +37,11 @@ func (c *cluster) coreDNS(state *desired.State) error {
 	}
 	state.Services = append(state.Services, desired.Service{Name: desired.DNS})
 	return c.addTemplate(state, desired.DNS, "coredns.yaml", struct {
-		Image, Domain      string
-		Address            netip.Addr
-		Replicas           int
-		Forwards, Anywhere bool
-	}{c.image(release.CoreDNS), c.Spec.Kubernetes.DNSDomain, c.DNSServiceIP(), min(2, len(c.nodes)), forwards, c.workloadNodes == 0})
+		Image, Domain               string
+		Address                     netip.Addr
+		Replicas                    int
+		Forwards, Anywhere, Cramped bool
+	}{c.image(release.CoreDNS), c.Spec.Kubernetes.DNSDomain, c.DNSServiceIP(), min(2, len(c.nodes)), forwards, c.workloadNodes == 0, c.workloadNodes == 1})
 }
 
 // image returns an image's name, which is the same on every architecture.

@@ -87,8 +87,7 @@ func trustRegistry(h *host) {
 	if r == nil || r.missing != "" {
 		return
 	}
-	ca := public(registryDir+"/slipway-ca.crt", h.c.ca.Cluster.Cert)
-	ca.Why = "it is not the cluster's CA certificate"
+	ca := authority(registryDir+"/slipway-ca.crt", h.c.ca.Cluster.Bundle)
 	login := base64.StdEncoding.EncodeToString([]byte(registryNodeUser + ":" + h.c.derive("registry "+registryNodeUser)))
 	content := h.template("own-registry.toml", struct{ URL, CA, Login string }{r.url(), h.add(ca), login})
 	h.add(secret(registryDir+"/"+net.JoinHostPort(registryService, strconv.Itoa(registryPort))+"/hosts.toml", content))
@@ -125,7 +124,7 @@ func (c *cluster) registry(state *desired.State) error {
 		Image, Revision, CA, AdminPassword, Logins, HTTPSecret, AccessKey, SecretKey string
 		Claimed                                                                      spec.Volume
 		Modes                                                                        []spec.AccessMode
-	}{hostedRegistry: r, KeyPair: pair, Image: c.image(release.Registry), CA: c.ca.Cluster.Cert, AdminPassword: password, Logins: logins,
+	}{hostedRegistry: r, KeyPair: pair, Image: c.image(release.Registry), CA: c.ca.Cluster.Bundle, AdminPassword: password, Logins: logins,
 		HTTPSecret: c.derive("registry uploads"), Claimed: c.Spec.Services.Persistent()[r.Volume]}
 	if data.Modes = accessModes(data.Claimed); r.S3 != nil {
 		data.AccessKey, data.SecretKey = c.Secrets.Get(&r.S3.AccessKey), c.Secrets.Get(&r.S3.SecretKey)
@@ -159,4 +158,11 @@ func (c *cluster) htpasswd(logins [][2]string) (string, error) {
 		fmt.Fprintf(&file, "%s:%s\n", login[0], hash)
 	}
 	return file.String(), nil
+}
+
+// Passwords returns those that follow from a cluster's keys, for whoever must keep them out of sight.
+func Passwords(keys record.Keys) []string {
+	c := &cluster{Input: Input{Keys: keys}}
+	node := c.derive("registry " + registryNodeUser)
+	return []string{c.derive("registry admin"), c.derive("registry uploads"), node, registryNodeUser + ":" + node}
 }

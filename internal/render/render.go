@@ -50,6 +50,7 @@ func components() []component {
 	return []component{
 		{everywhere, nil, firewall},
 		{everywhere, nil, hostsBlock},
+		{everywhere, nil, authorizedKeys},
 		{everywhere, nil, dataDisk},
 		{everywhere, nil, distribution},
 		{onNodes, nil, kernel},
@@ -62,6 +63,7 @@ func components() []component {
 		{onRole(spec.ControlPlane), []string{release.KubeControllerManager}, controllerManager},
 		{onRole(spec.ControlPlane), []string{release.KubeScheduler}, scheduler},
 		{onRole(spec.ControlPlane), []string{release.Kubectl}, adminTools},
+		{onRole(spec.ControlPlane), nil, backupTimer},
 		{onNodes, nil, apiProxy},
 		{onNodes, []string{release.Kubelet}, kubelet},
 		{onNodes, []string{release.KubeProxy}, kubeProxy},
@@ -172,6 +174,7 @@ func Render(in Input) (*desired.State, error) {
 	for _, h := range hosts {
 		if h != nil {
 			state.Hosts[h.Name] = &h.out
+			state.Notes = slices.Compact(append(state.Notes, h.notes...))
 		}
 	}
 	return state, c.objects(state)

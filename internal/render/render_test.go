@@ -29,7 +29,7 @@ func rendered(t *testing.T, hosts []string, layers ...string) (*desired.State, r
 	if err != nil {
 		t.Fatal(err)
 	}
-	keys, err := pki.NewKeys(time.Now())
+	keys, err := pki.NewKeys(record.KeyPair{}, time.Now())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -47,9 +47,14 @@ func (u *unit) program(component, name string) string {
 
 // trusts returns the path of an authority's certificate, named as under /etc/kubernetes/pki.
 func (u *unit) trusts(name string, ca *pki.Authority) string {
-	f := public(layout.PKIDir+"/"+name+".crt", ca.Cert)
-	f.Why = "it is not the cluster's CA certificate"
-	return u.reads(f)
+	return u.reads(authority(layout.PKIDir+"/"+name+".crt", ca.Bundle))
+}
+
+// authority is a file of CA certificates.
+func authority(path, certificates string) desired.File {
+	f := private(path, certificates)
+	f.Why = "it does not hold the CAs that are trusted now"
+	return f
 }
 
 // certificate returns the paths of a leaf certificate and its key: base with .crt and .key.

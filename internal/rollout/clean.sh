@@ -124,7 +124,7 @@ tac "$manifest" | while IFS= read -r file; do
 	name=${file##*/}
 	case $file in
 	"$unit_dir"/*.service) retire "${name%.service}" ;;
-	"$unit_dir"/*.timer) retire "$name" && rm -f "$unit_dir"/*.target.wants/"$name" ;;
+	"$unit_dir"/*.timer) retire "$name" && rm -f "/var/lib/systemd/timers/stamp-$name" ;;
 	esac
 done
 if ours kubelet; then
@@ -135,6 +135,7 @@ refuse_mounts "$@" "$run_dir" "$state_dir"
 # systemd runs no ExecStop for a unit whose start failed halfway.
 ! grep -qxF /etc/slipway/firewall.sh "$manifest" || [ ! -e /etc/slipway/firewall.sh ] || sh /etc/slipway/firewall.sh close
 ! grep -qxF /etc/slipway/hosts.sh "$manifest" || [ ! -e /etc/slipway/hosts.sh ] || sh /etc/slipway/hosts.sh remove
+! grep -qxF /etc/slipway/keys.sh "$manifest" || [ ! -e /etc/slipway/keys.sh ] || sh /etc/slipway/keys.sh remove "$key_in_use"
 ! grep -qxF /etc/slipway/selinux.sh "$manifest" || [ ! -e /etc/slipway/selinux.sh ] || sh /etc/slipway/selinux.sh restore
 if ours kubelet; then
 	forget_network

@@ -97,7 +97,7 @@ func (s ownServer) copy(program, to string) {
 func (s ownServer) cleansBackTo(before string) {
 	s.t.Helper()
 	for range 2 {
-		if err := Clean(s.t.Context(), s); err != nil {
+		if err := Clean(s.t.Context(), s, ""); err != nil {
 			s.t.Fatal(err)
 		}
 		if diff := udiff.Unified("before", "after", before, s.sh(snapshot)); diff != "" {
@@ -163,14 +163,14 @@ func TestCleanLeavesTheHostAsItWas(t *testing.T) {
 	s.copy("busybox", "/opt/slipway/image/busybox")
 	s.sh(installed)
 	s.sh(`systemd-run --unit user --service-type exec --working-directory "/var/lib/kubelet/pods/vol 1" sleep infinity`)
-	if err := Clean(t.Context(), s); err == nil || !strings.HasSuffix(err.Error(), "again:\n/var/lib/kubelet/pods/vol 1\n") {
+	if err := Clean(t.Context(), s, ""); err == nil || !strings.HasSuffix(err.Error(), "again:\n/var/lib/kubelet/pods/vol 1\n") {
 		t.Fatalf("got %v, want the busy mount named", err)
 	}
 	s.sh(`test -e /srv/data/file; test -e /srv/data/disk/file; test -e "$state_dir/stamp.json"; systemctl stop user`)
 
 	t.Log("a mount of the user's own, from the same file system")
 	s.sh("mount --bind /srv/data /var/lib/etcd/member")
-	if err := Clean(t.Context(), s); err == nil || !strings.HasSuffix(err.Error(), "again:\n/var/lib/etcd/member\n") {
+	if err := Clean(t.Context(), s, ""); err == nil || !strings.HasSuffix(err.Error(), "again:\n/var/lib/etcd/member\n") {
 		t.Fatalf("got %v, want the user's mount named", err)
 	}
 	// The host's link is a veth, which counts as a reason to keep forwarding.

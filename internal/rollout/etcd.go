@@ -22,6 +22,13 @@ func (r *Rollout) etcdJoin(state string, members []string) string {
 		state, r.store.Current().UID, strings.Join(members, ","))
 }
 
+func memberList(founders []*topology.Host) (members []string) {
+	for _, founder := range founders {
+		members = append(members, founder.Node+"="+founder.PeerURL())
+	}
+	return members
+}
+
 func (r *Rollout) etcdMembers(ctx context.Context) (members []facts.EtcdMember, err error) {
 	err = wait.For(ctx, peerLimit, func(ctx context.Context) (err error) {
 		members, err = r.Etcd.Members(ctx)

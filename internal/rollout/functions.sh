@@ -54,5 +54,5 @@ retire() {
 		exit 1
 	fi
 	systemctl reset-failed "$1" 2>/dev/null || true
-	rm -f "$unit_dir/multi-user.target.wants/$1.service" "$applied/$1" "$pending/$1"
+	rm -f "$unit_dir/multi-user.target.wants/$1" "$unit_dir/multi-user.target.wants/$1.service" "$applied/$1" "$pending/$1"
 }

@@ -10,6 +10,7 @@ import (
 	"slipway/internal/plan"
 	"slipway/internal/progress"
 	"slipway/internal/record"
+	"slipway/internal/remote"
 	"slipway/internal/topology"
 )
 
@@ -44,7 +45,7 @@ func (r *Rollout) retire(ctx context.Context, h *topology.Host) error {
 
 func (r *Rollout) dispose(ctx context.Context, h *topology.Host, a plan.Dispose) error {
 	if a.Own {
-		return Clean(ctx, r.shell(h))
+		return Clean(ctx, r.shell(h), h.Facts.LoginKey)
 	}
 	return r.Destroy(ctx, h.Name)
 }
@@ -62,8 +63,9 @@ func (r *Rollout) forget(ctx context.Context, h *topology.Host) error {
 }
 
 // Clean removes from a host all that Slipway put there, and nothing else. What is absent counts as removed.
-func Clean(ctx context.Context, host record.Runner) error {
+func Clean(ctx context.Context, host record.Runner, keyInUse string) error {
 	s := newScript()
+	s.raw("key_in_use=" + remote.Quote(keyInUse))
 	s.raw(fmt.Sprintf("etcd_data=%s kubelet_dir=%s containerd_dir=%s ctr=%s", layout.EtcdData, layout.KubeletDir, layout.ContainerdDir, layout.Ctr))
 	s.raw(cleanScript)
 	_, err := host.Run(ctx, s.String(), nil)

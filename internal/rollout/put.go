@@ -8,7 +8,6 @@ import (
 	"io"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"slipway/internal/desired"
@@ -34,9 +33,6 @@ func (r *Rollout) put(ctx context.Context, h *topology.Host, a plan.Put, task pr
 	defer func() { _ = stream.Close() }()
 	go func() { sink.CloseWithError(r.writeTar(sink, a, task)) }()
 	if _, err := r.shell(h).Run(ctx, r.receiveScript(h, a), stream); err != nil {
-		if strings.Contains(err.Error(), "No space left on device") {
-			return fmt.Errorf("%w\nits disk is full: free some room under /opt and /etc, and run this again", err)
-		}
 		return err
 	}
 	return r.sh(ctx, h, r.commitScript(h, a))
@@ -64,7 +60,12 @@ func (r *Rollout) receiveScript(h *topology.Host, a plan.Put) string {
 	}
 	s.each("mkdir -p", slices.Compact(folders))
 	// The lock is for the lists above; a sender that has frozen must not keep it.
-	s.raw("exec 8>&-\nexec tar -xpf - -C / -b 2048 --warning=no-timestamp")
+	s.raw("exec 8>&-\ntar -xpf - -C / -b 2048 --warning=no-timestamp && exit")
+	// What has filled a disk must not stay on it.
+	for _, p := range a.Programs {
+		s.run("rm -f", p.Path+r.suffix)
+	}
+	s.raw("exit 1")
 	return s.String()
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"slipway/internal/backup"
 	"slipway/internal/etcd"
 	"slipway/internal/kube"
 	"slipway/internal/plan"
@@ -39,6 +40,11 @@ type Rollout struct {
 	Kube *kube.Client
 	// Stored is the record that the plan started from.
 	Stored *record.Record
+	// Entry is the run's in the history; nil if it changes nothing.
+	Entry *record.Run
+	// Backup is the one to restore, and WriteBackup takes a new one.
+	Backup      *backup.Backup
+	WriteBackup func(context.Context, io.Writer) error
 	// Open reads a program from the cache.
 	Open func(plan.Program) (io.ReadCloser, error)
 	// RunHere runs a hook's command on the operator's machine, and returns its output.
@@ -53,6 +59,7 @@ type Rollout struct {
 	Progress     progress.Reporter
 
 	store *record.Store
+	began time.Time
 	// suffix keeps this run's files on their way apart from any other run's.
 	suffix    string
 	transfers *semaphore.Weighted
@@ -62,7 +69,7 @@ type Rollout struct {
 // what depends on it; all failures are returned. The record is as the run left it.
 func (r *Rollout) Run(ctx context.Context, p *plan.Plan) (*record.Record, error) {
 	r.suffix = ".slipway-" + strings.ToLower(rand.Text()[:8])
-	r.transfers = semaphore.NewWeighted(maxTransfers)
+	r.transfers, r.began = semaphore.NewWeighted(maxTransfers), time.Now()
 	hosts := map[string]*topology.Host{}
 	for _, h := range r.Topology.Hosts {
 		hosts[h.Name] = h
@@ -76,6 +83,9 @@ func (r *Rollout) Run(ctx context.Context, p *plan.Plan) (*record.Record, error)
 		}
 		return nil, false
 	})
+	if err := r.begin(ctx, p); err != nil {
+		return r.Stored, err
+	}
 	err := execute(ctx, p.Ops, r.report)
 	return r.store.Current(), err
 }
@@ -101,6 +111,9 @@ func (r *Rollout) report(ctx context.Context, op *plan.Op) error {
 	err := progress.Do(r.Progress, op.Subject(), op.Action.String(), func(task progress.Task) error {
 		return r.do(ctx, op, task)
 	})
+	if err != nil && strings.Contains(strings.ToLower(err.Error()), "no space left on device") {
+		err = fmt.Errorf("%w\nthe disk is full: free some room under /opt, /etc and /var, and run this again", err)
+	}
 	if err != nil {
 		return &Error{Op: op, Err: err}
 	}
@@ -215,6 +228,18 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 		return r.Kube.Uncordon(ctx, h.Node)
 	case plan.Maintain:
 		return r.maintain(ctx, h, a, task)
+	case plan.TakeBackup:
+		return r.takeBackup(ctx, h, a)
+	case plan.UnpackSnapshot:
+		return r.unpackSnapshot(ctx, h, a)
+	case plan.StopServers:
+		return r.stopServers(ctx, h)
+	case plan.SwapData:
+		return r.swapData(ctx, h)
+	case plan.RecordRestore:
+		return r.recordRestore(ctx, a)
+	case plan.DropNodes:
+		return r.dropNodes(ctx)
 	case plan.Retire:
 		return r.retire(ctx, h)
 	case plan.Dispose:

@@ -26,11 +26,7 @@ func (r *Rollout) runUnits(ctx context.Context, h *topology.Host, a plan.RunUnit
 	}
 	var join string
 	if len(a.Founders) > 0 {
-		var members []string
-		for _, founder := range a.Founders {
-			members = append(members, founder.Node+"="+founder.PeerURL())
-		}
-		join = r.etcdJoin("new", members)
+		join = r.etcdJoin("new", memberList(a.Founders))
 	}
 	err := r.startUnits(ctx, h, a.Units, join)
 	if err == nil {

@@ -49,6 +49,14 @@ func textRule(name string) func(string) error {
 		return matching(`^qemu(\+unix)?:///system(\?.*)?$|^qemu\+ssh://[^/]+/system(\?.*)?$`, "a URI that Slipway can use; write qemu:///system or qemu+ssh://USER@HOST/system")
 	case "publicKey":
 		return publicKey
+	case "recipient":
+		return func(text string) error { _, err := ParseRecipient(text); return err }
+	case "share":
+		return matching(`^[1-9]\d{0,3}$|^([1-9]\d?|100)%$`, "a number of workers; write it as 2 or 10%")
+	case "calendar":
+		return matching(`^(?i:minutely|hourly|daily|weekly|monthly)$|^[\w ,.*/~-]*[\d*]:[\w ,:.*/+-]+$`, "a schedule as systemd reads it; write daily, hourly or a time such as *-*-* 03:00, not a line of cron")
+	case "release":
+		return matching(`^\d+\.\d+\.\d+(-[\w.]+)?$`, "a version; write it as 1.4.5, without a v")
 	case "labelKey":
 		return labelKey
 	case "labelValue":

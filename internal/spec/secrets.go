@@ -3,7 +3,9 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -18,15 +20,23 @@ type Secret struct {
 // Secrets holds the values behind a spec's Secret references.
 type Secrets struct {
 	// A function, so that no format verb can print the values.
-	lookup func(Secret) string
+	values func() map[Secret]string
 }
 
 // Get returns a secret's value, or "" for nil.
 func (s Secrets) Get(ref *Secret) string {
-	if ref == nil || s.lookup == nil {
+	if ref == nil || s.values == nil {
 		return ""
 	}
-	return s.lookup(*ref)
+	return s.values()[*ref]
+}
+
+// All returns every value, sorted.
+func (s Secrets) All() []string {
+	if s.values == nil {
+		return nil
+	}
+	return slices.Sorted(maps.Values(s.values()))
 }
 
 // ReadSecrets reads every secret that the spec refers to, at any level, and reports all that are missing.
@@ -52,7 +62,7 @@ func (c *Config) ReadSecrets(getenv func(string) (string, bool)) (Secrets, error
 	if err := found.err(); err != nil {
 		return Secrets{}, err
 	}
-	return Secrets{lookup: func(ref Secret) string { return values[ref] }}, nil
+	return Secrets{func() map[Secret]string { return values }}, nil
 }
 
 func (s Secret) read(getenv func(string) (string, bool)) (string, error) {

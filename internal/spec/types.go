@@ -57,6 +57,18 @@ type Cluster struct {
 	OSFamilies map[OSFamily]FamilyLayer `yaml:"osFamilies,omitempty"`
 	// What the cluster hosts besides DNS.
 	Services Services `yaml:"services,omitempty"`
+	// How a change goes through a serving cluster.
+	Rollout Rollout `yaml:"rollout,omitempty"`
+	// How backups are encrypted, and when the hosts take their own.
+	Backup Backup `yaml:"backup,omitempty"`
+	// An intermediate CA of your own, for a new cluster or for `slipway certs rotate-ca`.
+	CA *Issuer `yaml:"ca,omitempty"`
+	// Components at versions of your choice, such as `runc` or `containerd`.
+	Components map[string]Pin `yaml:"components,omitempty" keys:"dnsLabel"`
+	// `strict` adds the CIS Benchmark's checks that ordinary workloads notice.
+	Hardening Hardening `yaml:"hardening,omitempty"`
+	// `true` makes `down` and `restore` refuse, also with a spec that lacks this key. Only `false` lifts it.
+	Protect *bool `yaml:"protect,omitempty"`
 	// Scripts and commands to run around installing and removing hosts, in this order.
 	Hooks []Hook `yaml:"hooks,omitempty"`
 
@@ -176,6 +188,8 @@ type API struct {
 	VirtualAddress netip.Addr `yaml:"virtualAddress,omitempty"`
 	// Certificates from another CA, each served to clients that ask for one of its names.
 	NamedCertificates []NamedCertificate `yaml:"namedCertificates,omitempty"`
+	// Log who did what to `/var/log/kubernetes/audit.log` on each control-plane host.
+	AuditLog bool `yaml:"auditLog,omitempty"`
 	// An OpenID Connect provider whose tokens the API accepts.
 	OIDC *OIDC `yaml:"oidc,omitempty"`
 }
@@ -253,6 +267,8 @@ type NodeOptions struct {
 	Schedulable *bool `yaml:"schedulable,omitempty"`
 	// Whether the machine may vanish at any time. Its Node is labelled `slipway/preemptible=true`.
 	Preemptible bool `yaml:"preemptible,omitempty"`
+	// Leave the host alone, whatever differs there.
+	Paused bool `yaml:"paused,omitempty"`
 	// Free words. Each makes a group `tag_WORD` in the exported inventory.
 	Tags []string `yaml:"tags,omitempty" check:"word"`
 }
@@ -286,7 +302,7 @@ type SSH struct {
 	Port int `yaml:"port,omitempty" range:"1,65535"`
 	// A private key file. The agent's keys are tried as well.
 	KeyFile Path `yaml:"keyFile,omitempty"`
-	// Public keys that a cloud's new machines trust besides your own, such as your colleagues'.
+	// Public keys that the login user trusts, such as your colleagues'. Dropping one here revokes it.
 	AuthorizedKeys []string `yaml:"authorizedKeys,omitempty" check:"publicKey" merge:"replace"`
 	// The key file's passphrase. Unset, a terminal is asked.
 	Passphrase *Secret `yaml:"passphrase,omitempty"`

@@ -31,6 +31,7 @@ func validate(c *Config, found *problems) {
 		v.checkServices()
 		v.checkNetworks()
 		v.checkCloud()
+		v.checkLife()
 	}
 }
 

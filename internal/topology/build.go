@@ -141,7 +141,7 @@ func checkChange(h *Host, was record.Host) error {
 	switch {
 	case h.Node != before.Node:
 		return fmt.Errorf("its Node is named %s and cannot become %s: %s", before.Node, h.Node, fix)
-	case before.Is(spec.Etcd) && h.Is(spec.Etcd) && h.Peer != before.Peer:
+	case before.Is(spec.Etcd) && h.Is(spec.Etcd) && before.Peer.IsValid() && h.Peer != before.Peer:
 		return fmt.Errorf("its etcd member is at %s and cannot move to %s: %s", before.Peer, h.Peer, fix)
 	case before.Is(spec.Etcd) && !h.Is(spec.Etcd), before.Is(spec.ControlPlane) && !h.Is(spec.ControlPlane), before.IsNode() && !h.IsNode():
 		return fmt.Errorf("its roles are %v and cannot become %v: %s", before.Roles, h.Roles, fix)

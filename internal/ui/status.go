@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/duration"
+
 	"slipway/internal/cluster"
 	"slipway/internal/remote"
 )
@@ -43,6 +45,14 @@ func Status(w io.Writer, s *cluster.Status) error {
 	}
 	if c := s.Certificate; c != nil {
 		parts = append(parts, fmt.Sprintf("The first certificate to expire is %s on %s, on %s.\n", c.Path, c.Host, c.Expires.Format(time.DateOnly)))
+	}
+	if s.LastBackup.IsZero() {
+		parts = append(parts, "There has been no backup.\n")
+	} else {
+		parts = append(parts, fmt.Sprintf("The newest backup is %s old.\n", duration.HumanDuration(max(0, time.Since(s.LastBackup)))))
+	}
+	if len(s.Notes) > 0 {
+		parts = append(parts, "Notes:\n  - "+strings.Join(s.Notes, "\n  - ")+"\n")
 	}
 	parts = append(parts, either(s.Healthy, "All is well.\n", "Problems:\n  - "+strings.Join(s.Problems, "\n  - ")+"\n"))
 	_, err := io.WriteString(w, Printable(strings.Join(parts, "\n")))

@@ -4,6 +4,7 @@ package cloudinit
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 
 	"slipway/internal/provider"
@@ -26,7 +27,13 @@ type User struct {
 
 // New returns a machine's user-data.
 func New(hostname string, access provider.Access) Config {
-	return Config{Hostname: hostname, User: User{access.User}, AuthorizedKeys: access.Keys, DisableRoot: access.User != "root"}
+	keys := slices.DeleteFunc(slices.Clone(access.Keys), func(own string) bool {
+		return slices.ContainsFunc(access.Listed, func(listed string) bool { return strings.Contains(listed, own) })
+	})
+	for _, listed := range access.Listed {
+		keys = append(keys, strings.TrimSpace(listed)+provider.KeyMark)
+	}
+	return Config{Hostname: hostname, User: User{access.User}, AuthorizedKeys: keys, DisableRoot: access.User != "root"}
 }
 
 var (

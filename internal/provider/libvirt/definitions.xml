@@ -32,6 +32,7 @@
 {{define "domain"}}
 <domain type="{{if .Emulate}}qemu{{else}}kvm{{end}}">
   <name>{{.Name}}</name>
+  <uuid>{{.UUID}}</uuid>
   <description>{{xml .Tags}}</description>
   {{template "mark" .Mark}}
   <memory unit="MiB">{{.Memory}}</memory>

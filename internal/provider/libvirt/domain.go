@@ -81,13 +81,15 @@ func (s *session) defineDomain(ctx context.Context, p *pool, wanted provider.Wan
 		}
 		m.Addresses[name] = netip.PrefixFrom(address, cidr.Bits())
 	}
+	// With the same UUID, a definition that a killed run left under way is no clash.
+	uuid := fmt.Sprintf("%.16x", sha256.Sum256([]byte(s.uid+m.Name)))
 	defined, err := s.api.DomainDefineXML(define("domain", struct {
 		made
-		Mark        mark
-		Tags, Files string
-		Links       []link
-		Emulate     bool
-	}{m, mark{Format: format, Cluster: s.spec.Name, UID: s.uid, Made: &m}, strings.Join(s.tags(m.Pool), " "), p.path + "/" + p.files(m.Name), s.links(m), s.cfg.Emulate}))
+		Mark              mark
+		UUID, Tags, Files string
+		Links             []link
+		Emulate           bool
+	}{m, mark{Format: format, Cluster: s.spec.Name, UID: s.uid, Made: &m}, uuid, strings.Join(s.tags(m.Pool), " "), p.path + "/" + p.files(m.Name), s.links(m), s.cfg.Emulate}))
 	if err != nil {
 		return fmt.Errorf("define %s: %w; on a host without KVM, set provider.libvirt.emulate", m.Name, err)
 	}
@@ -179,7 +181,7 @@ func (s *session) seed(m made) (*bytes.Buffer, error) {
 func (s *session) describe(d domain) provider.Machine {
 	own := d.Addresses[""].Addr()
 	m := provider.Machine{Name: d.made.Name, Pool: d.Pool, State: provider.Stopped, Address: own.String(), InternalAddress: own,
-		ID: fmt.Sprintf("%x", d.UUID), Created: d.Created, Login: provider.Login{User: d.User}, Addresses: map[string]netip.Addr{}}
+		ID: fmt.Sprintf("%x-%d", d.UUID, d.Created.Unix()), Created: d.Created, Login: provider.Login{User: d.User}, Addresses: map[string]netip.Addr{}}
 	if uri := s.uri(); uri.Host != "" {
 		m.Login.Jump = strings.TrimPrefix(uri.User.Username()+"@"+uri.Host, "@")
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -48,6 +49,7 @@ func Run(t *testing.T, site Site) {
 		run  func(*testing.T)
 	}{
 		{"absent", c.absent},
+		{"two first runs at once", c.race},
 		{"create through cancellations", c.create},
 		{"apply again", c.applyAgain},
 		{"another UID", c.anotherUID},
@@ -82,6 +84,23 @@ func (c *contract) absent(t *testing.T) {
 	if second := p.Name("node", func(name string) bool { return name == first }); first == "" || second == "" || second == first {
 		t.Errorf("Name gave %q, then %q with that taken", first, second)
 	}
+}
+
+// race allows both runs to fail, but not two clusters to come of them.
+func (c *contract) race(t *testing.T) {
+	var won atomic.Int32
+	_ = provider.Each([]string{newUID(), newUID()}, func(uid string) error {
+		_, err := c.New("demo").Apply(t.Context(), provider.Want{UID: uid})
+		if err == nil {
+			won.Add(1)
+		}
+		return err
+	})
+	if won.Load() > 1 {
+		t.Error("both runs made the cluster")
+	}
+	check(t, c.New("demo").Destroy(t.Context(), c.list(t, "demo").UID))
+	same(t, "resources", c.foreign, c.resources())
 }
 
 func (c *contract) create(t *testing.T) {

@@ -78,8 +78,13 @@ spec:
       # No node takes ordinary pods, and the cluster needs DNS all the same.
       tolerations: [{operator: Exists, effect: NoSchedule}]
 {{- else}}
-      # A cloud controller may need DNS before it can initialise a node.
-      tolerations: [{key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule}]
+      tolerations:
+        # A cloud controller may need DNS before it can initialise a node.
+        - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule}
+{{- if .Cramped}}
+        # Or the only worker could never be drained.
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+{{- end}}
 {{- end}}
       topologySpreadConstraints:
         - maxSkew: 1

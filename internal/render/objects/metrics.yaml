@@ -57,6 +57,7 @@ spec:
   template:
     metadata:
       labels: {k8s-app: metrics-server}
+      annotations: {slipway/revision: {{json .Revision}}}
     spec:
       serviceAccountName: metrics-server
       priorityClassName: system-cluster-critical
