@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false -tags=grpcnotrace)
 
 DEMO_PACKAGES := runc nftables iptables iproute2 mmdebstrap debian-archive-keyring
-TEST_PACKAGES := $(DEMO_PACKAGES) busybox-static openssh-server openssh-client sudo tcsh fish ansible-core tcpdump
+TEST_PACKAGES := $(DEMO_PACKAGES) busybox-static openssh-server openssh-client sudo tcsh fish ansible-core tcpdump age openssl curl
 LIBVIRT_PACKAGES := libvirt-daemon libvirt-daemon-driver-qemu qemu-system-x86 qemu-utils dnsmasq-base
 MOTO := bin/moto/bin/moto_server
 VM_IMAGE := bin/debian.qcow2
@@ -18,7 +18,7 @@ SLIPWAY := $(AS_ROOT) $(CURDIR)/bin/slipway
 E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway SLIPWAY_TEST_MOTO=$(CURDIR)/$(MOTO) \
 	SLIPWAY_TEST_VM_IMAGE=$(CURDIR)/$(VM_IMAGE) go test -tags e2e,grpcnotrace -count=1 -p 1 -v
 
-.PHONY: build demo demo-down test test-unit test-e2e test-openstack test-gce test-aws test-libvirt test-packages lint portable
+.PHONY: build demo demo-down test test-unit test-e2e test-openstack test-gce test-aws test-libvirt soak test-packages lint portable
 
 build:
 	go build -o bin/slipway ./cmd/slipway
@@ -39,12 +39,16 @@ test-unit: test-packages
 	go test ./...
 
 test-e2e: build test-packages
-	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt)' ./internal/provider/local ./internal/render ./internal/rollout ./e2e
+	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Soak)' ./internal/provider/local ./internal/render ./internal/rollout ./e2e
 
 test-openstack: build test-packages
 	@scripts/install-packages python3-heat
 	$(E2E) -timeout 30m ./internal/provider/openstack
 	$(E2E) -timeout 120m -run '^TestOpenStack' ./e2e
+
+# SEED and STEPS choose the sequence.
+soak: build test-packages
+	$(E2E) -timeout 0 -run '^TestSoak' ./e2e -seed $(or $(SEED),1) -steps $(or $(STEPS),20)
 
 test-gce: build test-packages
 	$(E2E) -timeout 30m -run '^TestGCE' ./e2e

@@ -40,6 +40,8 @@ func (s site) explain(t *testing.T) {
 type cluster struct {
 	site
 	name, dir, spec string
+	// operator, if set, is who runs Slipway.
+	operator string
 }
 
 // localSpec is the body of a spec for local hosts, with etcd on the control plane.
@@ -100,7 +102,7 @@ func (c *cluster) start(t *testing.T, args ...string) *process {
 func (c *cluster) startWithInput(t *testing.T, stdin string, args ...string) *process {
 	t.Helper()
 	p := command{args: append([]string{os.Getenv(binaryEnv)}, args...), dir: c.dir, stdin: stdin, env: []string{
-		"SLIPWAY_STATE_DIR=" + c.stateDir, "SLIPWAY_LOCAL_DIR=" + c.localDir, "PATH=" + c.binDir + ":" + os.Getenv("PATH"),
+		"SLIPWAY_OPERATOR=" + c.operator, "SLIPWAY_STATE_DIR=" + c.stateDir, "SLIPWAY_LOCAL_DIR=" + c.localDir, "PATH=" + c.binDir + ":" + os.Getenv("PATH"),
 	}}.start(t)
 	*c.runs = append(*c.runs, p)
 	return p

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,28 +18,39 @@ import (
 
 // A writer is one long-lived client outside the cluster, which makes numbered ConfigMaps.
 type writer struct {
-	stop func()
+	stop   func()
+	client atomic.Pointer[http.Client]
 	// acknowledged are the names that the API said it had stored, and gap the longest time between two.
 	acknowledged []string
 	gap          time.Duration
 }
 
-func (c *cluster) startWriter(t *testing.T, prefix string) *writer {
+const writerRest = 200 * time.Millisecond
+
+// connect makes the writer go on with the cluster's present kubeconfig.
+func (w *writer) connect(t *testing.T, c *cluster) (host string) {
 	t.Helper()
 	config, err := clientcmd.BuildConfigFromFlags("", c.kubeconfig())
 	check(t, err)
 	config.Timeout = 2 * time.Second
 	client, err := rest.HTTPClientFor(config)
 	check(t, err)
+	w.client.Store(client)
+	return config.Host
+}
+
+func (c *cluster) startWriter(t *testing.T, prefix string) *writer {
+	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	w, done := new(writer), make(chan struct{})
+	host := w.connect(t, c)
 	w.stop = sync.OnceFunc(func() { cancel(); <-done })
 	t.Cleanup(w.stop)
 	go func() {
 		defer close(done)
 		for n, last := 0, time.Now(); ctx.Err() == nil; n++ {
-			name := fmt.Sprintf("%s-%d", prefix, n)
-			response, err := client.Post(config.Host+"/api/v1/namespaces/default/configmaps", "application/json",
+			name, client := fmt.Sprintf("%s-%d", prefix, n), w.client.Load()
+			response, err := client.Post(host+"/api/v1/namespaces/default/configmaps", "application/json",
 				strings.NewReader(fmt.Sprintf(`{"metadata": {"name": %q}}`, name)))
 			w.gap = max(w.gap, time.Since(last))
 			if err != nil {
@@ -46,7 +58,7 @@ func (c *cluster) startWriter(t *testing.T, prefix string) *writer {
 			} else if _ = response.Body.Close(); response.StatusCode == http.StatusCreated {
 				w.acknowledged, last = append(w.acknowledged, name), time.Now()
 			}
-			time.Sleep(200 * time.Millisecond)
+			time.Sleep(writerRest)
 		}
 	}()
 	return w

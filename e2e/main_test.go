@@ -65,6 +65,11 @@ func prepare() error {
 	// The hosted services take minutes to compile, and the core tests need none of them.
 	if !strings.HasPrefix(flag.Lookup("test.run").Value.String(), "^TestCore") {
 		spec, tools[helmEnv] = append(spec, "-f", "testdata/cache-services.yaml"), "helm"
+		for _, version := range []string{"1.33.4", "1.34.0"} {
+			if _, err := output(os.Getenv(binaryEnv), "cache", "fill", "-f", "testdata/cache.yaml", "--set", "kubernetes.version="+version); err != nil {
+				return err
+			}
+		}
 	}
 	if _, err := output(os.Getenv(binaryEnv), append([]string{"cache", "fill"}, spec...)...); err != nil {
 		return err

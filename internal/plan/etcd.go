@@ -107,7 +107,7 @@ func (p *planner) joiners() ([]*hostPlan, error) {
 	}
 	total := len(p.Record.Etcd.Members)
 	if p.Live.Etcd == nil && intact <= total/2 {
-		return nil, fmt.Errorf("etcd has no quorum, and only %d of its %d members answer with their data in %s: bring the others back; Slipway will not start an empty etcd in their place",
+		return nil, fmt.Errorf("etcd has no quorum, and only %d of its %d members answer with their data in %s: bring the others back, or use `slipway restore`; Slipway will not start an empty etcd in their place",
 			intact, total, layout.EtcdData)
 	}
 	// A learner that an earlier run added goes first: etcd allows only one.
