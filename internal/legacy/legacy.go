@@ -78,7 +78,7 @@ func Translate(c Command) (*Translation, error) {
 	}
 	if c.CloudProvider {
 		t.sets = append(t.sets, "settings.kubelet.cloudProvider=external")
-		t.Warnings = append(t.Warnings, "with --cloudprovider the nodes stay tainted until you install OpenStack's cloud controller, so the router and registry are left out; see docs/cloud-controllers.md")
+		t.Warnings = append(t.Warnings, "with --cloudprovider the nodes stay tainted until you install OpenStack's cloud controller, so the router and registry are left out; see docs/clouds.md")
 	}
 	return t, nil
 }

@@ -60,11 +60,11 @@ func TestEveryComponentIsFullyPinned(t *testing.T) {
 	for _, m := range minors() {
 		for _, version := range m.packaged {
 			for _, name := range (Release{}).Components() {
-				u, err := Release{version, spec.Upstream}.Recipe(name, "arm64")
+				u, err := Release{Kubernetes: version, Source: spec.Upstream}.Recipe(name, "arm64")
 				if err != nil || (u.Download == nil) == (u.Pull == nil) {
 					t.Errorf("upstream %s for %s: %+v, %v", name, version, u, err)
 				}
-				p, err := Release{version, spec.Packages}.Recipe(name, "amd64")
+				p, err := Release{Kubernetes: version, Source: spec.Packages}.Recipe(name, "amd64")
 				pinned := p.Conda != nil && len(p.Conda.SHA256) == 64 || p.Debian != nil && len(p.Debian.SHA256) == 64 ||
 					p.Build != nil && len(p.Build.Packages) == len(p.Files)
 				if err != nil || !pinned {
