@@ -6,6 +6,7 @@ DEMO_PACKAGES := runc nftables iptables iproute2 mmdebstrap debian-archive-keyri
 TEST_PACKAGES := $(DEMO_PACKAGES) busybox-static openssh-server openssh-client sudo tcsh fish ansible-core tcpdump age openssl curl
 LIBVIRT_PACKAGES := libvirt-daemon libvirt-daemon-driver-qemu qemu-system-x86 qemu-utils dnsmasq-base
 MOTO := bin/moto/bin/moto_server
+KUBEADM := bin/kubeadm/bin/kubeadm
 VM_IMAGE := bin/debian.qcow2
 LINT_VERSION := 2.12.2
 LINT := bin/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
@@ -16,9 +17,9 @@ REAL_CLOUD := OS_CLIENT_CONFIG_FILE,SLIPWAY_TEST_OS_CLOUD,SLIPWAY_TEST_OS_IMAGE,
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GOFLAGS,GOPROXY,CGO_ENABLED,$(REAL_CLOUD) env "PATH=$$PATH:/usr/sbin:/sbin")
 SLIPWAY := $(AS_ROOT) $(CURDIR)/bin/slipway
 E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway SLIPWAY_TEST_MOTO=$(CURDIR)/$(MOTO) \
-	SLIPWAY_TEST_VM_IMAGE=$(CURDIR)/$(VM_IMAGE) go test -tags e2e,grpcnotrace -count=1 -p 1 -v
+	SLIPWAY_TEST_VM_IMAGE=$(CURDIR)/$(VM_IMAGE) SLIPWAY_TEST_KUBEADM=$(CURDIR)/$(KUBEADM) BENCH_JSON=$(abspath $(BENCH_JSON)) go test -tags e2e,grpcnotrace -count=1 -p 1 -v
 
-.PHONY: build demo demo-down test test-unit test-e2e test-openstack test-gce test-aws test-libvirt soak test-packages lint portable
+.PHONY: build demo demo-down test test-unit test-e2e test-openstack test-gce test-aws test-libvirt soak bench cis dist test-dist test-packages lint portable
 
 build:
 	go build -o bin/slipway ./cmd/slipway
@@ -39,7 +40,7 @@ test-unit: test-packages
 	go test ./...
 
 test-e2e: build test-packages
-	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Soak)' ./internal/provider/local ./internal/render ./internal/rollout ./e2e
+	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Soak|Bench|Dist)' ./internal/provider/local ./internal/render ./internal/rollout ./e2e
 
 test-openstack: build test-packages
 	@scripts/install-packages python3-heat
@@ -49,6 +50,22 @@ test-openstack: build test-packages
 # SEED and STEPS choose the sequence.
 soak: build test-packages
 	$(E2E) -timeout 0 -run '^TestSoak' ./e2e -seed $(or $(SEED),1) -steps $(or $(STEPS),20)
+
+# ONLY is cluster or fleet, and BENCH_JSON a file for the ratios.
+bench: build test-packages $(KUBEADM)
+	$(E2E) -timeout 0 -run '^TestBench/$(ONLY)' ./e2e -runs $(or $(RUNS),5)
+
+$(KUBEADM):
+	micromamba create --quiet --yes --prefix $(CURDIR)/bin/kubeadm -c conda-forge --override-channels kubernetes-node=1.34.3 kubernetes-server=1.34.3
+
+cis: build test-packages
+	$(E2E) -run '^TestHardening' ./e2e -update
+
+dist:
+	scripts/dist
+
+test-dist: build test-packages dist
+	$(E2E) -timeout 30m -run '^TestDist' ./e2e
 
 test-gce: build test-packages
 	$(E2E) -timeout 30m -run '^TestGCE' ./e2e

@@ -101,12 +101,14 @@ func (c *cluster) wantWeb(t *testing.T) {
 	})
 }
 
-func busyboxImage(t *testing.T) v1.Image {
+func busyboxImage(t *testing.T) v1.Image { return imageOf(t, busyboxLayer(t)) }
+
+func imageOf(t *testing.T, layer []byte) v1.Image {
 	t.Helper()
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH,
 		RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Env: []string{"PATH=/bin:/usr/bin"}}})
 	check(t, err)
-	image, err = mutate.AppendLayers(image, static.NewLayer(busyboxLayer(t), types.DockerUncompressedLayer))
+	image, err = mutate.AppendLayers(image, static.NewLayer(layer, types.DockerUncompressedLayer))
 	check(t, err)
 	return image
 }

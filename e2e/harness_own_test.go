@@ -158,8 +158,8 @@ func (r rack) wantState(t *testing.T, before rackState, except ...string) {
 	}
 }
 
-// wantCleaned allows for the two empty folders that docs/own-servers.md says `down` leaves changed.
+// wantCleaned allows for what docs/firewalls.md says `down` leaves changed.
 func (r rack) wantCleaned(t *testing.T, before rackState, except ...string) {
 	t.Helper()
-	r.wantState(t, before, append(except, "file /run/netns d ", "file /var/lib/containerd d ")...)
+	r.wantState(t, before, append(except, "file /run/netns d ", "file /var/lib/containerd d ", "/etc/passwd-", "/etc/group-", "shadow-", "/etc/subuid-", "/etc/subgid-")...)
 }

@@ -2,6 +2,7 @@
 package artifact
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -12,6 +13,11 @@ const ImageFile = "image.tar"
 
 // A Ref asks for a component. Arch is amd64 or arm64; for kubectl and helm also as in darwin/arm64.
 type Ref struct{ Component, Arch string }
+
+// Compare orders by component, then by architecture.
+func (r Ref) Compare(other Ref) int {
+	return cmp.Or(cmp.Compare(r.Component, other.Component), cmp.Compare(r.Arch, other.Arch))
+}
 
 // A File is one program or image archive.
 type File struct {

@@ -33,6 +33,8 @@ type Cache struct {
 	store    store.Store
 	mirrors  mirrors
 	progress progress.Reporter
+	// bundle, once imported, is all that there is.
+	bundle *Bundle
 	// noDir says why there is no folder to use.
 	noDir error
 }
@@ -78,7 +80,12 @@ func (c *Cache) Get(ctx context.Context, r release.Release, refs []Ref) (Set, er
 	if err := c.store.Create(); err != nil {
 		return nil, fmt.Errorf("making the cache: %w: set SLIPWAY_CACHE_DIR to a folder that you can write to", err)
 	}
-	if err := c.fill(ctx, missing); err != nil {
+	if c.bundle != nil {
+		err = c.fromBundle(r, missing)
+	} else {
+		err = c.fill(ctx, missing)
+	}
+	if err != nil {
 		return nil, err
 	}
 	set, missing, err = c.survey(r, refs)

@@ -24,6 +24,9 @@ type batch struct {
 func (c *Cache) fill(ctx context.Context, wants []want) error {
 	batches := map[string]batch{}
 	for _, w := range wants {
+		if w.Origin() == "" {
+			return fmt.Errorf("the cluster has %s %s, which this Slipway's packages source cannot make: add --refresh-components", w.Component, w.Version)
+		}
 		name, b := c.batchFor(w)
 		b.wants = append(batches[name].wants, w)
 		batches[name] = b

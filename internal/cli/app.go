@@ -25,9 +25,9 @@ type app struct {
 	files, sets []string
 	inventories []string
 	// kept names a cluster of `slipway cluster`, whose spec is in the state folder.
-	kept   string
-	output format
-	yes    bool
+	kept         string
+	output       format
+	yes, timings bool
 	// allowDelete lets yes stand for the removal of hosts that the spec lacks.
 	allowDelete bool
 	options     cluster.Options

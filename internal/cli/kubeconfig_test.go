@@ -27,7 +27,7 @@ func must[T any](value T, err error) T {
 func adminKubeconfig() []byte {
 	ca := must(pki.Load(must(pki.NewKeys(record.KeyPair{}, time.Now())))).Cluster
 	pair := must(ca.Issue(pki.Request{User: "me", Groups: []string{pki.AdminGroup}}, time.Now()))
-	return must(ca.Kubeconfig("demo-admin", pair, pki.Context{Name: "demo", Host: "192.0.2.1", Port: 6443}))
+	return ca.Kubeconfig("demo-admin", pair, pki.Context{Name: "demo", Host: "192.0.2.1", Port: 6443})
 }
 
 func TestMergeFollowsAClusterThatIsMadeAgain(t *testing.T) {

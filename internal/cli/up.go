@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -50,11 +52,13 @@ func (a *app) errandCommand(use, short string, errand func() (cluster.Errand, er
 func (a *app) upFlags(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().DurationVar(&a.options.DrainTimeout, "drain-timeout", 5*time.Minute, "how long a node's pods may take to leave")
 	cmd.Flags().BoolVar(&a.allowDelete, "allow-delete", false, "let --yes remove hosts that the spec does not have")
+	cmd.Flags().BoolVar(&a.timings, "timings", false, "show where the time went, as the critical path")
 	return a.lockFlag(a.planFlags(cmd))
 }
 
 func (a *app) planFlags(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&a.options.Verify, "verify", false, "hash every installed program, not only those whose size or time changed")
+	cmd.Flags().StringVar(&a.options.Bundle, "bundle", "", "take all software from this `FILE`, and fetch nothing")
 	cmd.Flags().BoolVar(&a.options.Refresh, "refresh-components", false, "move the components to the versions that this Slipway pins")
 	return cmd
 }
@@ -76,5 +80,14 @@ func (a *app) runUp(cmd *cobra.Command, cfg *spec.Config, errand cluster.Errand)
 	if err != nil {
 		return err
 	}
-	return a.print(result, func(w io.Writer) error { return ui.Result(w, result) })
+	timed := struct {
+		*cluster.Result
+		Timings []ui.Span `json:"timings,omitempty"`
+	}{Result: result}
+	var table string
+	if a.timings {
+		timed.Timings = a.progress.CriticalPath()
+		table = fmt.Sprintf("\n%s\nThis machine sent %d MB of programs.\n", ui.Timings(timed.Timings), result.Sent/1e6)
+	}
+	return a.print(timed, func(w io.Writer) error { return errors.Join(printf("%s", table)(w), ui.Result(w, result)) })
 }

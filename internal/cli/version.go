@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"runtime"
 	"runtime/debug"
 
@@ -16,11 +17,14 @@ type version struct {
 	RecordFormat int    `json:"recordFormat"`
 }
 
-// currentVersion is what the Go toolchain stamped: a tag, or the commit's pseudo-version.
+// released is set by the linker, for a package.
+var released string
+
+// currentVersion is that, or what the Go toolchain stamped: a tag, or the commit's pseudo-version.
 func currentVersion() version {
 	v := version{Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, RecordFormat: record.Format}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		v.Version = info.Main.Version
+		v.Version = cmp.Or(released, info.Main.Version)
 	}
 	return v
 }

@@ -30,6 +30,8 @@ type Options struct {
 	Verify bool
 	// Refresh moves the components to this Slipway's pins.
 	Refresh bool
+	// Bundle is a file that all software comes from.
+	Bundle string
 	// Limit confines a run to these hosts and pools.
 	Limit                     []string
 	DrainTimeout, LockTimeout time.Duration
@@ -57,6 +59,7 @@ type Cluster struct {
 	// chosen is a new cluster's release, and fetched what this run has asked the cache for.
 	chosen  *release.Release
 	fetched artifact.Set
+	bundle  *artifact.Bundle
 }
 
 // Open connects to nothing yet.

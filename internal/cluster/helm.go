@@ -67,10 +67,7 @@ func (c *Cluster) tunnelKubeconfig(r *record.Record, port int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	content, err := ca.Cluster.Kubeconfig(r.Name, pair, pki.Context{Name: r.Name, Host: "127.0.0.1", Port: port})
-	if err != nil {
-		return "", err
-	}
+	content := ca.Cluster.Kubeconfig(r.Name, pair, pki.Context{Name: r.Name, Host: "127.0.0.1", Port: port})
 	file := c.state.path("helm-" + strconv.Itoa(port))
 	return file, os.WriteFile(file, content, 0o600)
 }

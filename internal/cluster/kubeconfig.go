@@ -60,8 +60,8 @@ func (c *Cluster) kubeconfigFor(r *record.Record, login pki.Request) ([]byte, er
 			contexts[i].ServerName = "kubernetes"
 		}
 	}
-	content, err := ca.People.Kubeconfig(r.Name+"-"+entry, pair, contexts...)
-	return fmt.Appendf(nil, "# For %q in the groups %q, until %s.\n%s", login.User, login.Groups, pki.Certificates([]byte(pair.Cert))[0].NotAfter.Format(time.DateTime+" MST"), content), err
+	content := ca.People.Kubeconfig(r.Name+"-"+entry, pair, contexts...)
+	return fmt.Appendf(nil, "# For %q in the groups %q, until %s.\n%s", login.User, login.Groups, pki.Certificates([]byte(pair.Cert))[0].NotAfter.Format(time.DateTime+" MST"), content), nil
 }
 
 // anyRecord returns the first copy to arrive, so that a frozen host delays nothing.

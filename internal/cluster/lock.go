@@ -19,6 +19,7 @@ type run struct {
 	lock     *record.Lock
 	approved map[string]bool
 	changed  bool
+	sent     int64
 	// entry is this run's in the history.
 	entry record.Run
 }

@@ -136,7 +136,9 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 	if c.errand.Upgrade {
 		upgrade = c.errand.Join
 	}
-	d.desired, err = render.Render(input)
+	if d.desired, err = render.Render(input); err == nil && c.bundle != nil {
+		err = checkPackages(d.topology, d.desired)
+	}
 	if err != nil {
 		return nil, err
 	}

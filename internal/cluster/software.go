@@ -24,15 +24,22 @@ import (
 
 // release chooses the source and the versions. What the record has stays, unless the spec or Refresh says otherwise.
 func (c *Cluster) release(ctx context.Context, stored *record.Record) (r release.Release, err error) {
-	if stored == nil {
+	switch err = c.importBundle(ctx); {
+	case err != nil:
+	case c.bundle != nil:
+		r, err = c.bundled()
+	case stored == nil:
 		r, err = c.firstRelease(ctx)
-	} else if r, err = release.Find(c.spec.Kubernetes.Version, cmp.Or(c.spec.Source, stored.Source)); err == nil {
+	default:
+		r, err = release.Find(c.spec.Kubernetes.Version, cmp.Or(c.spec.Source, stored.Source))
+	}
+	if err == nil && stored != nil {
 		r, err = keep(r, c.spec.Kubernetes.Version, stored, c.Refresh)
 	}
 	if err != nil {
 		return r, err
 	}
-	return r.Pinned(c.spec.Components)
+	return r.With(c.spec.Images).Pinned(c.spec.Components)
 }
 
 // keep holds a release to what a cluster has. A refresh lets go of all that is older than the release's.
@@ -67,7 +74,7 @@ func (c *Cluster) firstRelease(ctx context.Context) (release.Release, error) {
 	version := c.spec.Kubernetes.Version
 	if c.chosen == nil {
 		r, err := release.Find(version, cmp.Or(c.spec.Source, spec.Upstream))
-		if err == nil && c.spec.Source == "" && c.spec.Provider.Local != nil && !c.cache.Has(r, c.expected()) {
+		if err == nil && c.spec.Source == "" && c.spec.Provider.Local != nil && !c.cache.Has(r.With(c.spec.Images), c.expected(runtime.GOARCH)) {
 			if silent := c.cache.UpstreamAnswers(ctx, r); silent != nil && ctx.Err() == nil {
 				c.Progress.Note("the upstream source does not answer, so this cluster uses the packages source; set `source` in cluster.yaml to choose")
 				r, err = release.Find(version, spec.Packages)
@@ -81,12 +88,12 @@ func (c *Cluster) firstRelease(ctx context.Context) (release.Release, error) {
 	return *c.chosen, nil
 }
 
-// expected is the software that the spec needs on hosts of this machine's architecture.
-func (c *Cluster) expected() []artifact.Ref {
+// expected is the software that the spec needs on hosts of an architecture.
+func (c *Cluster) expected(arch string) []artifact.Ref {
 	var refs []artifact.Ref
 	for _, pool := range c.spec.Pools {
 		for _, name := range render.Components(&c.spec.Cluster, &spec.HostConfig{Roles: pool.Roles}) {
-			if ref := (artifact.Ref{Component: name, Arch: runtime.GOARCH}); !slices.Contains(refs, ref) {
+			if ref := (artifact.Ref{Component: name, Arch: arch}); !slices.Contains(refs, ref) {
 				refs = append(refs, ref)
 			}
 		}
@@ -108,7 +115,7 @@ func (c *Cluster) Fill(ctx context.Context) error {
 		group.Go(func() error { _, err := c.program(ctx, r, release.Helm); return err })
 	}
 	group.Go(func() error {
-		_, err := c.cache.Get(ctx, r, c.expected())
+		_, err := c.cache.Get(ctx, r, c.expected(runtime.GOARCH))
 		return err
 	})
 	return group.Wait()
@@ -123,9 +130,13 @@ func (c *Cluster) Program(ctx context.Context, component string) (string, error)
 	return c.program(ctx, r, component)
 }
 
+func tool(component string) artifact.Ref {
+	return artifact.Ref{Component: component, Arch: strings.TrimPrefix(runtime.GOOS+"/"+runtime.GOARCH, "linux/")}
+}
+
 // program returns the path of a component that runs on the operator's machine.
 func (c *Cluster) program(ctx context.Context, r release.Release, component string) (string, error) {
-	ref := artifact.Ref{Component: component, Arch: strings.TrimPrefix(runtime.GOOS+"/"+runtime.GOARCH, "linux/")}
+	ref := tool(component)
 	set, err := c.cache.Get(ctx, r, []artifact.Ref{ref})
 	if err != nil {
 		return "", err

@@ -26,11 +26,13 @@ type Result struct {
 	Changed bool `json:"changed"`
 	Nodes   int  `json:"nodes"`
 	// Waiting is set while the nodes wait for the user's own pod network.
-	Waiting    bool          `json:"waitingForPodNetwork,omitempty"`
-	Registry   string        `json:"registry,omitempty"`
-	Kubeconfig string        `json:"kubeconfig"`
-	Kubectl    string        `json:"kubectl,omitempty"`
-	Took       time.Duration `json:"-"`
+	Waiting    bool   `json:"waitingForPodNetwork,omitempty"`
+	Registry   string `json:"registry,omitempty"`
+	Kubeconfig string `json:"kubeconfig"`
+	Kubectl    string `json:"kubectl,omitempty"`
+	// Sent is how many bytes of programs went from this machine to the hosts.
+	Sent int64         `json:"bytesSent"`
+	Took time.Duration `json:"-"`
 }
 
 // Up takes the cluster to what the spec says, from wherever it is.
@@ -208,6 +210,7 @@ func (r *run) converge(ctx context.Context, s *survey) (*decision, error) {
 	if s.record, err = roll.Run(ctx, d.Plan); !d.Partial {
 		r.errand.Maintenance = plan.Maintenance{}
 	}
+	r.sent += roll.Sent.Load()
 	// The spec must follow a host that is out, even if something after that failed.
 	if s.record != nil && s.record.Hosts[r.errand.Remove].Pool == "" {
 		err = errors.Join(err, once(&r.errand.Removed))
@@ -247,7 +250,7 @@ func (r *run) afterLeavers(ctx context.Context, d *decision) (*decision, error) 
 
 // finish leaves a kubeconfig, and says how to use the cluster.
 func (r *run) finish(ctx context.Context, d *decision) (*Result, error) {
-	result := &Result{Changed: r.changed, Nodes: len(d.topology.Nodes()), Kubeconfig: r.state.kubeconfig(), Summary: r.summary(d.record)}
+	result := &Result{Changed: r.changed, Sent: r.sent, Nodes: len(d.topology.Nodes()), Kubeconfig: r.state.kubeconfig(), Summary: r.summary(d.record)}
 	result.Registry = render.RegistryAddress(d.topology)
 	for _, node := range d.topology.Nodes() {
 		if node.Facts == nil {

@@ -1,11 +1,11 @@
 package pki
 
 import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
 	"net"
 	"strconv"
-
-	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
-	"sigs.k8s.io/yaml"
 
 	"slipway/internal/record"
 )
@@ -22,29 +22,36 @@ type Context struct {
 // URL returns the server's address.
 func (c Context) URL() string { return "https://" + net.JoinHostPort(c.Host, strconv.Itoa(c.Port)) }
 
+const (
+	certificateKey = "client-certificate-data: "
+	privateKey     = "client-key-data: "
+)
+
 // Kubeconfig returns a kubeconfig that holds its credentials. The first context is the current one.
-func (a *Authority) Kubeconfig(user string, pair record.KeyPair, contexts ...Context) ([]byte, error) {
-	config := clientcmdv1.Config{
-		APIVersion: "v1", Kind: "Config", CurrentContext: contexts[0].Name,
-		AuthInfos: []clientcmdv1.NamedAuthInfo{{Name: user, AuthInfo: clientcmdv1.AuthInfo{
-			ClientCertificateData: []byte(pair.Cert), ClientKeyData: []byte(pair.Key),
-		}}},
-	}
+// It is written and read as text: a YAML library would take most of a large cluster's planning.
+func (a *Authority) Kubeconfig(user string, pair record.KeyPair, contexts ...Context) []byte {
+	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	file := fmt.Appendf(make([]byte, 0, 2560), "apiVersion: v1\nkind: Config\ncurrent-context: %q\nclusters:\n", contexts[0].Name)
 	for _, c := range contexts {
-		config.Clusters = append(config.Clusters, clientcmdv1.NamedCluster{Name: c.Name,
-			Cluster: clientcmdv1.Cluster{Server: c.URL(), TLSServerName: c.ServerName, CertificateAuthorityData: []byte(a.Bundle)}})
-		config.Contexts = append(config.Contexts, clientcmdv1.NamedContext{Name: c.Name,
-			Context: clientcmdv1.Context{Cluster: c.Name, AuthInfo: user}})
+		file = fmt.Appendf(file, "- name: %q\n  cluster:\n    server: %s\n    certificate-authority-data: %s\n", c.Name, c.URL(), encode(a.Bundle))
+		if c.ServerName != "" {
+			file = fmt.Appendf(file, "    tls-server-name: %s\n", c.ServerName)
+		}
 	}
-	return yaml.Marshal(config)
+	file = append(file, "contexts:\n"...)
+	for _, c := range contexts {
+		file = fmt.Appendf(file, "- name: %q\n  context: {cluster: %[1]q, user: %q}\n", c.Name, user)
+	}
+	return fmt.Appendf(file, "users:\n- name: %q\n  user:\n    %s%s\n    %s%s\n", user, certificateKey, encode(pair.Cert), privateKey, encode(pair.Key))
 }
 
 // KubeconfigPair returns the credentials in a kubeconfig, or none if it is damaged.
 func KubeconfigPair(file []byte) record.KeyPair {
-	var config clientcmdv1.Config
-	if yaml.Unmarshal(file, &config) != nil || len(config.AuthInfos) == 0 {
-		return record.KeyPair{}
+	value := func(key string) string {
+		_, rest, _ := bytes.Cut(file, []byte(key))
+		line, _, _ := bytes.Cut(rest, []byte("\n"))
+		decoded, _ := base64.StdEncoding.AppendDecode(nil, line) // what is damaged parses as no certificate
+		return string(decoded)
 	}
-	auth := config.AuthInfos[0].AuthInfo
-	return record.KeyPair{Cert: string(auth.ClientCertificateData), Key: string(auth.ClientKeyData)}
+	return record.KeyPair{Cert: value(certificateKey), Key: value(privateKey)}
 }

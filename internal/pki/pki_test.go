@@ -81,7 +81,7 @@ func TestAKubeconfigGivesItsCredentialsBack(t *testing.T) {
 	now := time.Now().Truncate(time.Second)
 	ca := must(Load(must(NewKeys(record.KeyPair{}, now)))).Cluster
 	pair := must(ca.Issue(Request{User: "me", Groups: []string{AdminGroup}}, now))
-	file := must(ca.Kubeconfig("me", pair, Context{Name: "demo", Host: "2001:db8::1", Port: 6443}))
+	file := ca.Kubeconfig("me", pair, Context{Name: "demo", Host: "2001:db8::1", Port: 6443})
 	if KubeconfigPair(file) != pair || !Certificates(file)[0].NotAfter.Equal(now.Add(LeafLifetime)) || !strings.Contains(string(file), "https://[2001:db8::1]:6443") {
 		t.Errorf("got:\n%s", file)
 	}

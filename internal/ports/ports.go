@@ -25,6 +25,7 @@ const (
 	KubeProxyHealth   = 10256
 	ControllerManager = 10257
 	Scheduler         = 10259
+	Share             = 10270
 	KubeRouterHealth  = 20244
 	FirstNodePort     = 30000
 	LastNodePort      = 32767
@@ -67,6 +68,9 @@ type Rule struct {
 // NodeRoles are the roles whose hosts run a kubelet.
 func NodeRoles() []spec.Role { return []spec.Role{spec.ControlPlane, spec.Worker, spec.Infra} }
 
+// Sharers are the roles whose hosts hand programs to one another.
+func Sharers() []spec.Role { return append(NodeRoles(), spec.Etcd) }
+
 // Table returns every rule of a cluster.
 func Table(c *spec.Cluster) []Rule {
 	nodes := NodeRoles()
@@ -89,6 +93,7 @@ func Table(c *spec.Cluster) []Rule {
 		tcp("kube-proxy health", KubeProxyHealth, nodes, ""),
 		tcp("kube-proxy metrics", KubeProxyMetrics, nodes, ""),
 		tcp("kube-router health", KubeRouterHealth, nodes, ""),
+		{Name: "programs, during a run", Protocol: TCP, First: Share, Last: Share, To: Sharers(), From: Sharers(), Shared: true},
 		{Name: Overlay, Protocol: UDP, First: VXLAN, Last: VXLAN, To: nodes, From: nodes, Network: on.Overlay},
 	}
 	for _, protocol := range []Protocol{TCP, UDP} {

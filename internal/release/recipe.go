@@ -1,5 +1,7 @@
 package release
 
+import "strings"
+
 // A Platform is an operating system and a processor, in Go's words.
 type Platform struct{ OS, Arch string }
 
@@ -75,4 +77,21 @@ type Build struct {
 	Stamps []string `json:",omitzero"`
 	// Without lists blank imports to leave out of the main packages.
 	Without []string `json:",omitzero"`
+}
+
+// Origin says where the files come from; "" for a version that its source cannot give.
+func (r Recipe) Origin() string {
+	switch {
+	case r.Download != nil:
+		return r.Download.URL
+	case r.Pull != nil:
+		return r.Pull.Reference
+	case r.Conda != nil:
+		return "conda-forge " + r.Conda.Package + " " + r.Conda.Build
+	case r.Debian != nil:
+		return r.Debian.URLs[0]
+	case r.Build != nil:
+		return "go build " + strings.Join(r.Build.Packages, " ")
+	}
+	return ""
 }

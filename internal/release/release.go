@@ -17,6 +17,7 @@ type Release struct {
 	Kubernetes string
 	Source     spec.Source
 	pins       map[string]spec.Pin
+	images     []string
 }
 
 var versionPattern = regexp.MustCompile(`^[vV]?(\d+\.\d+)(\.(?:0|[1-9]\d{0,3}))?$`)
@@ -81,8 +82,6 @@ func (r Release) Recipe(component, arch string) (Recipe, error) {
 		return Recipe{}, fmt.Errorf("%s is not available for %s", component, p.OS)
 	case r.pins[component].SHA256+r.pins[component].ARM64SHA256 != "" && r.Digest(component, p.Arch) == "":
 		return Recipe{}, fmt.Errorf("components.%s has no digest for %s: give it both sha256 and arm64SHA256", component, p.Arch)
-	case recipe.Download == nil && recipe.Pull == nil && recipe.Conda == nil && recipe.Debian == nil && recipe.Build == nil:
-		return Recipe{}, fmt.Errorf("the cluster has %s %s, which this Slipway's packages source cannot make: add --refresh-components", component, recipe.Version)
 	case r.Source == spec.Packages && p != Platform{"linux", "amd64"}:
 		return Recipe{}, fmt.Errorf("the packages source has %s for linux/amd64 only, not %s: set source: upstream", component, p)
 	}
@@ -90,7 +89,10 @@ func (r Release) Recipe(component, arch string) (Recipe, error) {
 }
 
 func (r Release) recipe(component string, p Platform) Recipe {
-	entry := catalog(r.Kubernetes, p)[component]
+	entry, known := catalog(r.Kubernetes, p)[component]
+	if !known {
+		entry = r.imageEntry(component)
+	}
 	recipe := entry.upstream
 	if r.Source == spec.Packages {
 		recipe = entry.packages

@@ -86,7 +86,7 @@ func TestRecipeRefuses(t *testing.T) {
 		{spec.Upstream, Kubelet, "darwin/arm64", "not available for darwin"},
 		{spec.Upstream, "docker", "amd64", "choose from"},
 	} {
-		if _, err := (Release{"1.34.3", c.source}).Recipe(c.component, c.arch); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := (Release{Kubernetes: "1.34.3", Source: c.source}).Recipe(c.component, c.arch); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}

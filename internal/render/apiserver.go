@@ -3,7 +3,6 @@ package render
 import (
 	"crypto/tls"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -77,15 +76,7 @@ func apiServer(h *host) {
 		"shutdown-send-retry-after":               "true",
 		"shutdown-watch-termination-grace-period": "2s",
 	}
-	if cfg.API.AuditLog || cfg.Hardening == spec.Strict {
-		maps.Copy(ours, flags{
-			"audit-policy-file":   u.reads(private(layout.KubernetesDir+"/audit.yaml", h.template("audit.yaml", nil))),
-			"audit-log-path":      "/var/log/kubernetes/audit.log",
-			"audit-log-maxage":    "30",
-			"audit-log-maxbackup": "10",
-			"audit-log-maxsize":   "100",
-		})
-	}
+	u.harden(ours)
 	if len(cfg.API.NamedCertificates) > 0 {
 		ours["tls-sni-cert-key"] = u.namedCertificates()
 	}

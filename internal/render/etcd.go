@@ -1,6 +1,9 @@
 package render
 
 import (
+	"path"
+	"strings"
+
 	"slipway/internal/desired"
 	"slipway/internal/layout"
 	"slipway/internal/pki"
@@ -10,6 +13,10 @@ import (
 
 func etcd(h *host) {
 	ca := h.c.ca.Etcd
+	account := h.unit("slipway-etcd-user", desired.System, "The user that etcd runs as")
+	account.Type = "oneshot"
+	account.finish("sh -c 'id etcd || useradd --system --user-group --no-create-home --home-dir " + layout.EtcdData + " --shell /usr/sbin/nologin --comment Slipway etcd'")
+
 	u := h.unit("etcd", desired.Etcd, "etcd key-value store")
 	u.Health = local("http", ports.EtcdHealth, "/readyz")
 	u.protect()
@@ -23,6 +30,12 @@ func etcd(h *host) {
 	cert, key := u.certificate(layout.PKIDir+"/etcd/server", ca, identity)
 	peerCert, peerKey := u.certificate(layout.PKIDir+"/etcd/peer", ca, identity)
 	trusted := u.trusts("etcd/ca", ca)
+	// The keys stay root's, and etcd reads copies.
+	u.Service = append(u.Service, "User=etcd", "NoNewPrivileges=yes", "RuntimeDirectory=etcd", "RuntimeDirectoryMode=0700",
+		"ExecStartPre=+install -o etcd -m 400 -t /run/etcd "+strings.Join([]string{cert, key, peerCert, peerKey, trusted}, " "))
+	for _, file := range []*string{&cert, &key, &peerCert, &peerKey, &trusted} {
+		*file = "/run/etcd/" + path.Base(*file)
+	}
 	u.run(u.program(release.Etcd, "etcd"), flags{
 		"name":                           h.Node,
 		"data-dir":                       layout.EtcdData,

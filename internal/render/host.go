@@ -97,11 +97,8 @@ func (h *host) kubeconfig(name string, port int, req pki.Request) desired.File {
 	ca, file := h.c.ca.Cluster, layout.KubernetesDir+"/"+name+".conf"
 	pair, why, err := ca.Ensure(pki.KubeconfigPair(h.Facts.Files[file].Content), req, h.c.Now)
 	h.check(err)
-	content, err := ca.Kubeconfig(req.User, pair, pki.Context{Name: h.c.Spec.Name, Host: "127.0.0.1", Port: port})
-	h.check(err)
-	f := secret(file, string(content))
-	f.Why = why
-	return f
+	content := ca.Kubeconfig(req.User, pair, pki.Context{Name: h.c.Spec.Name, Host: "127.0.0.1", Port: port})
+	return desired.File{Path: file, Content: content, Mode: 0o600, Secret: true, Why: why}
 }
 
 // ownNames are what the host's server on a network answers to.

@@ -59,6 +59,9 @@ func kubelet(h *host) {
 		"node-ip":           strings.Join(texts(node.Addresses), ","),
 		"v":                 u.verbosity(),
 	}
+	if h.c.Spec.Hardening == spec.Strict {
+		maps.Copy(ours, flags{"seccomp-default": "true", "pod-max-pids": "4096", "tls-cipher-suites": strongCiphers})
+	}
 	if h.Settings.Kubelet.CloudProvider == spec.External {
 		// A kubelet adds this taint only to a Node that it registers itself.
 		ours["cloud-provider"], node.FirstTaints = "external", []corev1.Taint{{Key: uninitialised, Value: "true", Effect: corev1.TaintEffectNoSchedule}}

@@ -2,7 +2,6 @@
 package render
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -100,6 +99,11 @@ func Components(c *spec.Cluster, h *spec.HostConfig) []string {
 			names = append(names, part.software...)
 		}
 	}
+	for _, image := range c.Images {
+		if onNodes(c, h) {
+			names = append(names, release.ImageComponent(image))
+		}
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -114,9 +118,7 @@ func Needs(c *topology.Cluster) []artifact.Ref {
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Keys(refs), func(a, b artifact.Ref) int {
-		return cmp.Or(cmp.Compare(a.Component, b.Component), cmp.Compare(a.Arch, b.Arch))
-	})
+	return slices.SortedFunc(maps.Keys(refs), artifact.Ref.Compare)
 }
 
 // cluster is what the hosts' renderers share.

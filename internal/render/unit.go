@@ -106,7 +106,7 @@ func (u *unit) run(program string, ours flags, users map[string]string, switches
 // finish adds the unit to its host. The command is in systemd's syntax.
 func (u *unit) finish(command string) {
 	u.Command = command
-	u.h.add(public(desired.UnitPath(u.Name), u.h.template("unit.service", u)))
+	u.h.add(private(desired.UnitPath(u.Name), u.h.template("unit.service", u)))
 	u.h.out.Units = append(u.h.out.Units, u.Unit)
 }
 

@@ -24,18 +24,34 @@ func (r *Rollout) put(ctx context.Context, h *topology.Host, a plan.Put, task pr
 	if !a.Stamp && len(a.Files)+len(a.Programs) == 0 {
 		return nil
 	}
+	first := a
+	var borrowed, missed []plan.Program
+	first.Programs, borrowed = r.divide(h, a.Programs)
+	err := r.send(ctx, h, r.receiveScript(h, a), first, task)
+	r.depot.arrived(h, first.Programs, err == nil)
+	if err == nil && len(borrowed) > 0 {
+		missed, err = r.borrow(ctx, h, borrowed, task)
+	}
+	if rest := (plan.Put{Programs: missed}); err == nil && len(missed) > 0 {
+		err = r.send(ctx, h, r.receiveScript(h, rest), rest, task)
+		r.depot.arrived(h, missed, err == nil)
+	}
+	if err != nil {
+		return err
+	}
+	return r.sh(ctx, h, r.commitScript(h, a))
+}
+
+func (r *Rollout) send(ctx context.Context, h *topology.Host, script string, a plan.Put, task progress.Task) error {
 	if err := r.transfers.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer r.transfers.Release(1)
-
 	stream, sink := io.Pipe()
 	defer func() { _ = stream.Close() }()
 	go func() { sink.CloseWithError(r.writeTar(sink, a, task)) }()
-	if _, err := r.shell(h).Run(ctx, r.receiveScript(h, a), stream); err != nil {
-		return err
-	}
-	return r.sh(ctx, h, r.commitScript(h, a))
+	_, err := r.shell(h).Run(ctx, script, stream)
+	return err
 }
 
 func (r *Rollout) receiveScript(h *topology.Host, a plan.Put) string {
@@ -129,6 +145,7 @@ func (r *Rollout) writeTar(w io.Writer, a plan.Put, task progress.Task) error {
 			return err
 		}
 		sent += p.Size
+		r.Sent.Add(p.Size)
 	}
 	if err := archive.Close(); err != nil {
 		return err

@@ -73,7 +73,7 @@ func (r *Rollout) stopServers(ctx context.Context, h *topology.Host) error {
 }
 
 func (r *Rollout) swapData(ctx context.Context, h *topology.Host) error {
-	return r.sh(ctx, h, fmt.Sprintf("cd %s\ntest -d %[2]s/member\n[ ! -e member ] || mv member .member%s\nmv %[2]s/member member\nrm -rf %[2]s\nsync -f .", layout.EtcdData, unpacked, r.aside()))
+	return r.sh(ctx, h, fmt.Sprintf("cd %s\ntest -d %[2]s/member\n[ ! -e member ] || mv member .member%s\nchown -R --reference=. %[2]s\nmv %[2]s/member member\nrm -rf %[2]s\nsync -f .", layout.EtcdData, unpacked, r.aside()))
 }
 
 func (r *Rollout) recordRestore(ctx context.Context, a plan.RecordRestore) error {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -58,6 +59,10 @@ type Rollout struct {
 	DrainTimeout time.Duration
 	Progress     progress.Reporter
 
+	// Sent counts the bytes of the programs that went over SSH.
+	Sent atomic.Int64
+
+	depot depot
 	store *record.Store
 	began time.Time
 	// suffix keeps this run's files on their way apart from any other run's.
@@ -86,6 +91,9 @@ func (r *Rollout) Run(ctx context.Context, p *plan.Plan) (*record.Record, error)
 	if err := r.begin(ctx, p); err != nil {
 		return r.Stored, err
 	}
+	serving, stop := context.WithCancel(ctx)
+	defer stop()
+	r.depot = depot{stocks: map[string]*stock{}, lenders: map[*topology.Host]int{}, shut: map[*topology.Host]bool{}, serving: serving}
 	err := execute(ctx, p.Ops, r.report)
 	return r.store.Current(), err
 }

@@ -55,6 +55,8 @@ func textRule(name string) func(string) error {
 		return matching(`^[1-9]\d{0,3}$|^([1-9]\d?|100)%$`, "a number of workers; write it as 2 or 10%")
 	case "calendar":
 		return matching(`^(?i:minutely|hourly|daily|weekly|monthly)$|^[\w ,.*/~-]*[\d*]:[\w ,:.*/+-]+$`, "a schedule as systemd reads it; write daily, hourly or a time such as *-*-* 03:00, not a line of cron")
+	case "image":
+		return matching(`^([A-Za-z0-9.-]+(:\d+)?/)?[a-z0-9][a-z0-9_.-]*(/[a-z0-9][a-z0-9_.-]*)*(:\w[\w.-]{0,127})?$`, "an image; write [REGISTRY/]NAME:TAG, without a digest")
 	case "release":
 		return matching(`^\d+\.\d+\.\d+(-[\w.]+)?$`, "a version; write it as 1.4.5, without a v")
 	case "labelKey":

@@ -63,6 +63,8 @@ type Cluster struct {
 	Backup Backup `yaml:"backup,omitempty"`
 	// An intermediate CA of your own, for a new cluster or for `slipway certs rotate-ca`.
 	CA *Issuer `yaml:"ca,omitempty"`
+	// Images of your own to put on every node and into a bundle, each by a tag that never moves.
+	Images []string `yaml:"images,omitempty" check:"image"`
 	// Components at versions of your choice, such as `runc` or `containerd`.
 	Components map[string]Pin `yaml:"components,omitempty" keys:"dnsLabel"`
 	// `strict` adds the CIS Benchmark's checks that ordinary workloads notice.

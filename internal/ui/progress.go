@@ -33,6 +33,7 @@ type Progress struct {
 
 	mu             sync.Mutex
 	running        []*progressTask
+	ended          []Span
 	pending        bytes.Buffer // lines that will stay, not yet written
 	drawn          int          // rows of the live area on the screen
 	paused, closed bool
@@ -128,6 +129,7 @@ func (t *progressTask) End(err error) {
 	p.change(func() {
 		if i := slices.Index(p.running, t); i >= 0 {
 			p.running = slices.Delete(p.running, i, i+1)
+			p.ended = append(p.ended, Span{t.title(), t.began.Sub(p.began).Seconds(), time.Since(p.began).Seconds()})
 			p.printEnd(t, err)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,7 +37,50 @@ func Prepare(ctx context.Context, opts Options) error {
 	return err
 }
 
-// cachedImage returns the folder of the base image, which is named after its recipe.
+// ImageName names the base image after its recipe.
+func ImageName() string {
+	return fmt.Sprintf("%s-%s-%.6x", imageSuite, runtime.GOARCH, sha256.Sum256([]byte(imagePackages+imageScript)))
+}
+
+// PackImage writes the base image as a tar.
+func PackImage(ctx context.Context, opts Options, w io.Writer) error {
+	image, err := cachedImage(ctx, opts)
+	if err != nil {
+		return err
+	}
+	return tarImage(ctx, image, "--create", nil, w)
+}
+
+// UnpackImage puts such a tar in the cache, unless the image is there.
+func UnpackImage(ctx context.Context, opts Options, r io.Reader) error {
+	home := filepath.Join(opts.CacheDir, "local")
+	if err := errors.Join(checkMachine(), os.MkdirAll(home, 0o700)); err != nil {
+		return err
+	}
+	unlock, err := lock(ctx, home)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if image := filepath.Join(home, ImageName()); !exists(image) {
+		return publish(image, func(partial string) error {
+			return errors.Join(os.MkdirAll(partial, 0o755), tarImage(ctx, partial, "--extract", r, nil))
+		})
+	}
+	return nil
+}
+
+func tarImage(ctx context.Context, dir, verb string, in io.Reader, out io.Writer) error {
+	var stderr strings.Builder
+	cmd := command(ctx, "tar", verb, "--file=-", "--directory", dir, "--numeric-owner", "--xattrs", "--xattrs-include=security.capability", ".")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, &stderr
+	if err := wait(ctx, cmd); err != nil {
+		return fmt.Errorf("the base image: %w: %s", err, lastLines(stderr.String()))
+	}
+	return nil
+}
+
+// cachedImage returns the folder of the base image.
 func cachedImage(ctx context.Context, opts Options) (string, error) {
 	if opts.CacheDir == "" {
 		return "", errors.New("the local provider has no cache folder for its base image: set SLIPWAY_CACHE_DIR")
@@ -45,8 +89,7 @@ func cachedImage(ctx context.Context, opts Options) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	recipe := sha256.Sum256([]byte(imagePackages + imageScript))
-	image := filepath.Join(home, fmt.Sprintf("%s-%s-%x", imageSuite, runtime.GOARCH, recipe[:6]))
+	image := filepath.Join(home, ImageName())
 	if exists(image) {
 		return image, nil
 	}

@@ -5,6 +5,7 @@ package local
 import (
 	"context"
 	"errors"
+	"io"
 
 	"slipway/internal/provider"
 	"slipway/internal/spec"
@@ -17,3 +18,12 @@ func New(*spec.Cluster, Options) (provider.Provider, error) { return nil, errNee
 
 // Prepare says that the provider needs Linux.
 func Prepare(context.Context, Options) error { return errNeedsLinux }
+
+// ImageName is that of no image.
+func ImageName() string { return "" }
+
+// PackImage says that the provider needs Linux.
+func PackImage(context.Context, Options, io.Writer) error { return errNeedsLinux }
+
+// UnpackImage says that the provider needs Linux.
+func UnpackImage(context.Context, Options, io.Reader) error { return errNeedsLinux }

@@ -9,7 +9,7 @@ restartPolicy: Never
 {{- end -}}
 apiVersion: v1
 kind: Namespace
-metadata: {name: {{.Namespace}}}
+metadata: {name: {{.Namespace}}, labels: {pod-security.kubernetes.io/enforce: baseline}}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -1,0 +1,19 @@
+# What the peers' scripts share. They run in the folder of captured files, with MASTERS and WORKERS as addresses.
+set -eu
+first=${MASTERS%% *}
+
+# on ADDRESS SCRIPT runs as root, over one SSH connection a host.
+on() {
+	ssh -F /dev/null -i ~/.ssh/site -o LogLevel=ERROR -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -c aes128-gcm@openssh.com \
+		-o ControlMaster=auto -o ControlPersist=20 -o ControlPath="$HOME/%C" "ops@$1" "sudo bash -ec $(printf %q "$2")"
+}
+
+# all FUNCTION ADDRESS... runs it for each at once.
+all() {
+	local work=$1 jobs=() job
+	for host in "${@:2}"; do "$work" "$host" & jobs+=($!); done
+	for job in "${jobs[@]}"; do wait "$job"; done
+}
+
+import_images='systemctl daemon-reload; systemctl start slipway-kernel containerd
+	for image in /opt/slipway/*/*/image.tar; do /opt/slipway/bin/ctr -n k8s.io images import --local "$image" >/dev/null; done'

@@ -1,0 +1,65 @@
+# kubeadm at its quickest: no preflight, ECDSA keys, no load balancer, and workers joining beside the control plane.
+. "${0%/*}/common.sh"
+token=abcdef.0123456789abcdef key=$(printf %064d 1)
+
+place() {
+	archives="$1.runtime.tar kubeadm.tar"
+	case " $MASTERS " in *" $1 "*) archives="$archives images.tar" ;; esac
+	cat $archives | on "$1" "tar -xiPf -; ln -s /opt/slipway/kubelet/*/kubelet /usr/local/bin
+		cat >/etc/systemd/system/kubelet.service <<'END'
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+ExecStart=/usr/local/bin/kubelet --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml \$KUBELET_KUBEADM_ARGS
+Restart=always
+RestartSec=1
+END
+		$import_images"
+}
+
+# These are the units and the CoreDNS that Slipway runs.
+add_ons() {
+	[ -n "${ADD_ONS:-}" ] || return 0
+	"$KUBECTL" --kubeconfig admin.conf patch node "$(cat "$1.name")" -p "{\"spec\": {\"podCIDR\": \"$(cat "$1.range")\"}}"
+	on "$1" 'cd /etc/kubernetes; tee kube-proxy.conf flanneld.conf >kube-router.conf; systemctl start kube-proxy flanneld kube-router' <admin.conf
+}
+
+join() {
+	on "$1" "kubeadm join $first:6443 --token $token --discovery-token-unsafe-skip-ca-verification --skip-phases=preflight ${2:-}"
+	add_ons "$1"
+}
+
+init() {
+	on "$first" 'cat >/root/init.yaml; kubeadm init --config /root/init.yaml --upload-certs >&2; cat /etc/kubernetes/admin.conf' >admin.conf <<END
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+bootstrapTokens: [{token: $token}]
+certificateKey: "$key"
+localAPIEndpoint: {advertiseAddress: $first}
+skipPhases: [preflight, addon, show-join-command]
+---
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: v$VERSION
+controlPlaneEndpoint: $first:6443
+encryptionAlgorithm: ECDSA-P256
+imageRepository: slipway.invalid
+etcd: {local: {imageTag: v$VERSION}}
+networking: {serviceSubnet: 10.96.0.0/16}
+---
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+$(grep -E '^(cgroupDriver|failCgroupV1|failSwapOn|oomScoreAdj|imageGCHigh|evictionHard|resolvConf)' kubelet.yaml)
+END
+}
+
+case $1 in
+place) all place $MASTERS $WORKERS ;;
+join) join "$2" ;;
+start)
+	init
+	{ add_ons "$first"; [ -z "${ADD_ONS:-}" ] || "$KUBECTL" --kubeconfig admin.conf create --validate=false -f dns.json; } &
+	all join $WORKERS &
+	for master in ${MASTERS#* }; do join "$master" "--control-plane --certificate-key $key --apiserver-advertise-address $master"; done
+	wait
+	;;
+esac

@@ -1,0 +1,112 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"strings"
+
+	"slipway/internal/artifact"
+	"slipway/internal/desired"
+	"slipway/internal/preflight"
+	"slipway/internal/progress"
+	"slipway/internal/provider/local"
+	"slipway/internal/release"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+const baseImage = "local-base-image"
+
+// CreateBundle writes all that a cluster of this spec needs on hosts of some architectures, and this machine's tools.
+func (c *Cluster) CreateBundle(ctx context.Context, w io.Writer, architectures []string) (*artifact.Bundle, error) {
+	r, err := c.release(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	refs := []artifact.Ref{tool(release.Kubectl)}
+	if len(c.spec.Services.Charts) > 0 {
+		refs = append(refs, tool(release.Helm))
+	}
+	for _, arch := range architectures {
+		refs = append(refs, c.expected(arch)...)
+	}
+	b, err := c.cache.NewBundle(ctx, r, refs)
+	if err != nil {
+		return nil, err
+	}
+	if c.spec.Provider.Local != nil {
+		base, err := c.cache.Adopt(ctx, artifact.Artifact{Component: baseImage, Version: local.ImageName(), Arch: runtime.GOARCH}, "rootfs.tar",
+			func(w io.Writer) error { return local.PackImage(ctx, c.localOptions(), w) })
+		if err != nil {
+			return nil, err
+		}
+		b.Artifacts = append(b.Artifacts, artifact.Bundled{Artifact: base, Origin: "Debian's packages"})
+	}
+	for name, chart := range c.spec.Services.Charts {
+		if chart.Path == "" {
+			c.Progress.Note("chart %s comes from a repository and is not in the bundle: fetch it with `helm pull`, and name it by its path", name)
+		}
+	}
+	return b, progress.Do(c.Progress, "bundle", "check and write", func(task progress.Task) error { return c.cache.WriteBundle(w, b, task) })
+}
+
+// importBundle does so once, if there is one.
+func (c *Cluster) importBundle(ctx context.Context) error {
+	if c.Bundle == "" || c.bundle != nil {
+		return nil
+	}
+	return progress.Do(c.Progress, "bundle", "check and unpack", func(task progress.Task) (err error) {
+		if c.bundle, err = c.cache.Import(ctx, c.Bundle, task); err != nil {
+			return err
+		}
+		i := slices.IndexFunc(c.bundle.Artifacts, func(a artifact.Bundled) bool { return a.Component == baseImage && a.Version == local.ImageName() })
+		if i < 0 || c.spec.Provider.Local == nil {
+			return nil
+		}
+		packed, err := c.cache.Open(c.bundle.Artifacts[i].Files[0])
+		if err != nil {
+			return err
+		}
+		defer func() { _ = packed.Close() }()
+		return local.UnpackImage(ctx, c.localOptions(), packed)
+	})
+}
+
+// bundled returns the release that the bundle holds, whichever Slipway made it.
+func (c *Cluster) bundled() (release.Release, error) {
+	r := release.Release{Kubernetes: c.bundle.Kubernetes, Source: c.bundle.Source}
+	if !strings.HasPrefix(r.Kubernetes+".", c.spec.Kubernetes.Version+".") || cmp.Or(c.spec.Source, r.Source) != r.Source {
+		return r, fmt.Errorf("%s has Kubernetes %s from the source %s, which is not what the spec asks for: make a bundle from this spec", c.Bundle, r.Kubernetes, r.Source)
+	}
+	versions := map[string]spec.Pin{}
+	for _, a := range c.bundle.Artifacts {
+		if own := r.Version(a.Component); own != "" && own != a.Version && a.Pin == "" {
+			versions[a.Component] = spec.Pin{Version: a.Version}
+		}
+	}
+	return r.Pinned(versions)
+}
+
+// checkPackages names what a host would have to fetch from its distribution, which a bundle does not have.
+func checkPackages(t *topology.Cluster, state *desired.State) error {
+	var problems []string
+	for _, h := range t.Hosts {
+		var lacks []string
+		for _, p := range cmp.Or(state.Hosts[h.Name], new(desired.Host)).Packages {
+			if !h.Facts.Programs[p.Program] {
+				lacks = append(lacks, p.Name)
+			}
+		}
+		if len(lacks) > 0 {
+			problems = append(problems, fmt.Sprintf("%s: it lacks the packages %s, which no bundle has: install them", h.Name, strings.Join(lacks, ", ")))
+		}
+	}
+	if len(problems) > 0 {
+		return &preflight.Error{Problems: problems}
+	}
+	return nil
+}
