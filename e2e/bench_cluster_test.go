@@ -214,7 +214,7 @@ func (k track) capture(t *testing.T) (version string) {
 		"nodes.json": "nodes master-1 master-2 master-3 compute-1 compute-2",
 		"access.json": "clusterrolebinding/slipway:cluster-admins clusterrolebinding/slipway:kubelet-renewal clusterrolebinding/slipway:kube-proxy " +
 			"clusterrole/slipway:flanneld clusterrolebinding/slipway:flanneld clusterrole/slipway:kube-router clusterrolebinding/slipway:kube-router",
-		"dns.json": "-n kube-system serviceaccount/coredns clusterrole/system:coredns clusterrolebinding/system:coredns configmap/coredns service/kube-dns deployment/coredns",
+		"dns.json": "-n kube-system serviceaccount/coredns clusterrole/slipway:coredns clusterrolebinding/slipway:coredns configmap/coredns service/kube-dns deployment/coredns",
 	} {
 		var list struct {
 			APIVersion string           `json:"apiVersion"`

@@ -141,7 +141,7 @@ func revokesKeys(t *testing.T, c *cluster) {
 	}
 	logIn := func(name string) result {
 		return here(t, fmt.Sprintf("ssh -F /dev/null -o BatchMode=yes -o IdentitiesOnly=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -i %s/%s root@%s true",
-			dir, name, c.machines(t)[0].Address))
+			dir, name, h.sh(t, "hostname -I | cut -d' ' -f1").ok(t)))
 	}
 	leaver, stayer, theirs := newKey("leaver"), newKey("stayer"), newKey("theirs")
 	h.sh(t, "printf %s "+quote(theirs)+" >>/root/.ssh/authorized_keys").ok(t)

@@ -10,6 +10,7 @@ services:
     aws-cloud-controller-manager:
       repo: https://kubernetes.github.io/cloud-provider-aws
       chart: aws-cloud-controller-manager
+      version: 0.0.9
       namespace: kube-system
       values:
         hostNetworking: true # only that reaches the instance's credentials
@@ -17,4 +18,5 @@ services:
     aws-ebs-csi-driver:
       repo: https://kubernetes-sigs.github.io/aws-ebs-csi-driver
       chart: aws-ebs-csi-driver
+      version: 2.52.1
       namespace: kube-system # put its credentials in the Secret aws-secret

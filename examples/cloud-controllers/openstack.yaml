@@ -7,12 +7,14 @@ services:
     openstack-ccm:
       repo: https://kubernetes.github.io/cloud-provider-openstack
       chart: openstack-cloud-controller-manager
+      version: 2.34.1
       namespace: kube-system
       values:
         secret: {enabled: true, create: false, name: cloud-config}
     cinder-csi:
       repo: https://kubernetes.github.io/cloud-provider-openstack
       chart: openstack-cinder-csi
+      version: 2.34.1
       namespace: kube-system
       values:
         secret: {enabled: true, create: false, name: cloud-config}

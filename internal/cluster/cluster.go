@@ -72,7 +72,7 @@ func Open(cfg *spec.Config, opts Options) (*Cluster, error) {
 	c.cache = artifact.New(artifact.Options{Dir: opts.CacheDir, Mirrors: cfg.Mirrors, Progress: opts.Progress})
 	c.dialer = remote.NewDialer(remote.Options{
 		Home: opts.Home, AgentSocket: opts.AgentSocket, KnownHosts: c.state.knownHosts(),
-		AskPassphrase: opts.AskPassphrase, Progress: opts.Progress,
+		AskPassphrase: opts.AskPassphrase, Progress: opts.Progress, Timeout: c.allow(loginLimit),
 	})
 	c.provider, err = c.openProvider()
 	return c, err

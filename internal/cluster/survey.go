@@ -24,8 +24,17 @@ const (
 	// bootLimit is how long a provider's machine may take to let us in, and cloudBootLimit a cloud's that has just started.
 	bootLimit      = 15 * time.Second
 	cloudBootLimit = 5 * time.Minute
+	loginLimit     = 10 * time.Second
 	factsLimit     = time.Minute
 )
+
+// allow stretches a limit for machines whose processors are emulated.
+func (c *Cluster) allow(limit time.Duration) time.Duration {
+	if p := c.spec.Provider.Libvirt; p != nil && p.Emulate {
+		return 6 * limit
+	}
+	return limit
+}
 
 // A survey is what the hosts said at one moment.
 type survey struct {
@@ -145,10 +154,10 @@ func (c *Cluster) gather(ctx context.Context, machines []*Machine, patience bool
 	each(machines, func(m *Machine) {
 		m.Facts = nil
 		if m.connect(ctx, patience); m.err == nil {
-			ctx, cancel := context.WithTimeout(ctx, factsLimit)
+			ctx, cancel := context.WithTimeout(ctx, c.allow(factsLimit))
 			defer cancel()
 			if m.Facts, m.err = facts.Gather(ctx, m.Name, m.Conn, c.Verify); errors.Is(m.err, context.DeadlineExceeded) {
-				m.err = &remote.UnreachableError{Host: m.Name, Err: fmt.Errorf("it gave no facts within %s", factsLimit)}
+				m.err = &remote.UnreachableError{Host: m.Name, Err: fmt.Errorf("it gave no facts within %s", c.allow(factsLimit))}
 			}
 			if m.Facts != nil {
 				if m.Facts.LoginUser, m.Facts.LoginKey, m.err = m.Conn.Login(ctx); m.err != nil {

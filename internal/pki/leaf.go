@@ -82,7 +82,8 @@ func (a *Authority) keep(have record.KeyPair, req Request, now time.Time) (recor
 	switch {
 	case cert.CheckSignatureFrom(a.cert) != nil:
 		return have, "another CA signed it"
-	case cert.Subject.String() != want.Subject.String() || !slices.Equal(cert.ExtKeyUsage, want.ExtKeyUsage):
+	case cert.Subject.CommonName != req.User || !slices.Equal(slices.Sorted(slices.Values(cert.Subject.Organization)), slices.Sorted(slices.Values(req.Groups))) ||
+		!slices.Equal(cert.ExtKeyUsage, want.ExtKeyUsage):
 		return have, "it is for someone else"
 	case !slices.Equal(names(cert), names(want)):
 		return have, "its names become " + strings.Join(names(want), ", ")

@@ -1,9 +1,16 @@
 package plan_test
 
 import (
+	"context"
 	"fmt"
 	"math"
+	"runtime"
+	"runtime/metrics"
+	"sync/atomic"
 	"testing"
+	"time"
+
+	"slipway/internal/wait"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -22,6 +29,12 @@ func BenchmarkStages(b *testing.B) {
 					w.install()
 				}
 				in := w.survey()
+				runtime.GC()
+				var peak atomic.Uint64
+				ctx, stop := context.WithCancel(b.Context())
+				defer stop()
+				go watchMemory(ctx, &peak)
+				defer func() { b.ReportMetric(float64(peak.Load()>>20), "peak-MB") }()
 				for b.Loop() {
 					if p, err := w.decide(in); err != nil || p.Empty() != (state == "settled") {
 						b.Fatalf("not the plan of a %s fleet: %v", state, err)
@@ -55,5 +68,13 @@ func (w *world) install() {
 				w.t.Fatal(err)
 			}
 		}
+	}
+}
+
+// watchMemory keeps the most that the heap has held, the hosts' facts and garbage included.
+func watchMemory(ctx context.Context, peak *atomic.Uint64) {
+	for sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}; wait.Sleep(ctx, 10*time.Millisecond) == nil; {
+		metrics.Read(sample)
+		peak.Store(max(peak.Load(), sample[0].Value.Uint64()))
 	}
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"slipway/internal/desired"
 	"slipway/internal/layout"
@@ -18,8 +19,8 @@ type UnpackSnapshot struct {
 	Founders []*topology.Host
 }
 
-// StopServers stops the host's control plane and etcd.
-type StopServers struct{}
+// StopUnits stops all on the host that has etcd's data or a copy of it. Pods run on.
+type StopUnits struct{ Units []string }
 
 // SwapData moves the member's data aside, and the unpacked data into its place.
 type SwapData struct{}
@@ -28,10 +29,11 @@ type SwapData struct{}
 type RecordRestore struct{ Restore *record.Restore }
 
 // DropNodes deletes the backup's Nodes that have no host, and frees the range of any whose host has another.
+// It replaces the DNS pods too, which would otherwise take up to a minute to list anew.
 type DropNodes struct{}
 
 func (UnpackSnapshot) String() string { return "unpack the backup" }
-func (StopServers) String() string    { return "stop the control plane" }
+func (a StopUnits) String() string    { return "stop " + strings.Join(a.Units, ", ") }
 func (SwapData) String() string       { return "put the backup's data in place" }
 func (RecordRestore) String() string  { return "record the restore" }
 func (DropNodes) String() string      { return "drop Nodes that are gone" }
@@ -47,9 +49,11 @@ func (p *planner) load(store *Op) {
 	stored := p.add(store)
 	var stopped, swapped []*Op
 	for _, h := range answering(slices.Concat(p.Hosts, p.Leaving)) {
-		if h.Facts.Units["etcd"].Exists && h.Facts.Stamp != nil || h.Facts.Units["kube-apiserver"].Exists {
-			stopped = append(stopped, p.add(&Op{Host: h, Action: StopServers{}, Effect: Disrupts,
-				Changes: []Change{{Verb: Restart, What: "etcd and the API", Why: "all is then as it was at the backup"}}}, stored))
+		units := slices.DeleteFunc([]string{"kubelet", "kube-proxy", "flanneld", "kube-router", "kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd"},
+			func(unit string) bool { _, ours := h.Facts.Files[desired.UnitPath(unit)]; return !ours })
+		if len(units) > 0 {
+			stopped = append(stopped, p.add(&Op{Host: h, Action: StopUnits{units}, Effect: Disrupts,
+				Changes: []Change{{Verb: Restart, What: "Kubernetes", Why: "all is then as it was at the backup"}}}, stored))
 		}
 	}
 	quiet := p.all(append(stopped, stored)...)

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"slipway/internal/artifact"
 	"slipway/internal/desired"
 	"slipway/internal/facts"
 	"slipway/internal/fixture"
@@ -20,6 +21,7 @@ import (
 	"slipway/internal/plan"
 	"slipway/internal/preflight"
 	"slipway/internal/record"
+	"slipway/internal/release"
 	"slipway/internal/remote"
 	"slipway/internal/render"
 	"slipway/internal/topology"
@@ -225,7 +227,7 @@ func (w *world) decide(in preflight.Input) (*plan.Plan, error) {
 	}
 	needs := render.Needs(in.Topology)
 	software := fixture.Software(w.t, in.Spec.Kubernetes.Version, needs)
-	next.Kubernetes, next.Software = in.Spec.Kubernetes.Version, nil
+	next.Kubernetes, next.Software = software[artifact.Ref{Component: release.KubeAPIServer, Arch: "amd64"}].Version, nil
 	for _, ref := range needs {
 		next.Software = append(next.Software, software[ref])
 	}

@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/facts"
 	"slipway/internal/fixture"
+	"slipway/internal/layout"
 	"slipway/internal/preflight"
 	"slipway/internal/record"
 	"slipway/internal/remote"
@@ -48,6 +50,10 @@ func (s *scene) stamp(cluster, uid, host string) {
 	s.Machines[worker].Facts.Stamp = &record.Stamp{UID: uid, Cluster: cluster, Host: host}
 }
 
+func (s *scene) runs(i int, unit, version string) {
+	s.Machines[i].Facts.Files[layout.UnitDir+"/"+unit+".service"] = facts.File{Content: []byte("ExecStart=" + layout.SoftwareDir + "/" + unit + "/" + version + "-0123456789ab/" + unit)}
+}
+
 func (s *scene) check() error {
 	s.Topology, s.Misplaced = topology.Build(s.Input.Input)
 	return preflight.Check(s.Input)
@@ -75,9 +81,11 @@ func TestCheck(t *testing.T) {
 		{"a renamed host", true, func(s *scene) { s.stamp("demo", "ours", "old") }, "knows this machine as old"},
 		{"another pod range", true, func(s *scene) { s.Record.Network.PodCIDR = netip.MustParsePrefix("10.1.0.0/16") }, "kubernetes.podCIDR is 10.1.0.0/16"},
 		{"another port", true, func(s *scene) { s.Record.APIPort = 443 }, "api.port is 443"},
-		{"an upgrade", true, func(s *scene) { s.Record.Kubernetes = "1.33.9" }, ""},
-		{"a skipped version", true, func(s *scene) { s.Record.Kubernetes = "1.32.9" }, "one minor version at a time"},
-		{"a downgrade", true, func(s *scene) { s.Record.Kubernetes = "1.35.0" }, "only forward"},
+		{"an upgrade", true, func(s *scene) { s.runs(master, "kube-apiserver", "1.33.9") }, ""},
+		{"a skipped version", true, func(s *scene) { s.runs(master, "kube-apiserver", "1.32.9") }, "one minor version at a time"},
+		{"a worker left two versions behind", true, func(s *scene) { s.runs(worker, "kubelet", "1.32.9") }, "1.32.9 on compute-1"},
+		{"an upgrade that was rolled back", true, func(s *scene) { s.Record.Kubernetes = "1.35.0"; s.runs(master, "kube-apiserver", "1.34.3") }, ""},
+		{"a downgrade", true, func(s *scene) { s.runs(master, "kube-apiserver", "1.35.0") }, "only forward"},
 	} {
 		s := newScene(t, c.formed)
 		c.edit(s)

@@ -18,11 +18,13 @@ import (
 // so that a component reads as a description.
 type host struct {
 	*topology.Host
-	c     *cluster
-	out   desired.Host
-	seen  map[string]bool
-	errs  []error
-	notes []string
+	c    *cluster
+	out  desired.Host
+	seen map[string]bool
+	// network is the kubeconfig of its network agents.
+	network desired.File
+	errs    []error
+	notes   []string
 }
 
 func (h *host) check(err error) {

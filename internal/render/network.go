@@ -17,12 +17,16 @@ const (
 	vxlanOverhead6 = 70
 )
 
-// agent starts a node's network agent, with credentials of its own in a group that RBAC knows.
+// agent starts a node's network agent. All are root on one host, so they share one certificate, with a group for each.
 func (h *host) agent(name, description string) (u *unit, kubeconfig string) {
 	h.needs("iptables", "iptables", "iptables-nft")
 	u = h.unit(name, desired.NodeAgents, description)
 	u.After = []string{"slipway-kernel", "kube-api-proxy"}
-	return u, u.reads(h.kubeconfig(name, ports.APIProxy, pki.Request{User: "slipway:" + name + ":" + h.Node, Groups: []string{"slipway:" + name}}))
+	if h.network.Path == "" {
+		h.network = h.kubeconfig("network", ports.APIProxy, pki.Request{User: "slipway:network:" + h.Node,
+			Groups: []string{"slipway:kube-proxy", "slipway:flanneld", "slipway:kube-router", "slipway:tenants"}})
+	}
+	return u, u.reads(h.network)
 }
 
 func kubeProxy(h *host) {

@@ -63,10 +63,10 @@ func (r *Rollout) keepRecords(ctx context.Context) error {
 	return nil
 }
 
-func (r *Rollout) stopServers(ctx context.Context, h *topology.Host) error {
+func (r *Rollout) stopUnits(ctx context.Context, h *topology.Host, a plan.StopUnits) error {
 	s := newScript()
 	s.raw("exclusive")
-	for _, unit := range []string{"kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd"} {
+	for _, unit := range a.Units {
 		s.run("retire", unit)
 	}
 	return r.sh(ctx, h, s.String())
@@ -81,7 +81,12 @@ func (r *Rollout) recordRestore(ctx context.Context, a plan.RecordRestore) error
 }
 
 func (r *Rollout) dropNodes(ctx context.Context) error {
-	nodes, err := r.Kube.Nodes(ctx)
+	nodes, err1 := r.Kube.Nodes(ctx)
+	pods, err2 := r.Kube.Pods(ctx, "kube-system", "k8s-app=kube-dns")
+	err := errors.Join(err1, err2)
+	for _, pod := range pods {
+		err = errors.Join(err, r.Kube.Delete(ctx, record.Object{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}))
+	}
 	hosts := slices.Concat(r.Topology.Nodes(), r.Topology.Leaving)
 	for name, node := range nodes {
 		switch i := slices.IndexFunc(hosts, func(h *topology.Host) bool { return h.Node == name }); {

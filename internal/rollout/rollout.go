@@ -240,8 +240,8 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 		return r.takeBackup(ctx, h, a)
 	case plan.UnpackSnapshot:
 		return r.unpackSnapshot(ctx, h, a)
-	case plan.StopServers:
-		return r.stopServers(ctx, h)
+	case plan.StopUnits:
+		return r.stopUnits(ctx, h, a)
 	case plan.SwapData:
 		return r.swapData(ctx, h)
 	case plan.RecordRestore:

@@ -20,7 +20,7 @@ END
 add_ons() {
 	[ -n "${ADD_ONS:-}" ] || return 0
 	"$KUBECTL" --kubeconfig admin.conf patch node "$(cat "$1.name")" -p "{\"spec\": {\"podCIDR\": \"$(cat "$1.range")\"}}"
-	on "$1" 'cd /etc/kubernetes; tee kube-proxy.conf flanneld.conf >kube-router.conf; systemctl start kube-proxy flanneld kube-router' <admin.conf
+	on "$1" 'cat >/etc/kubernetes/network.conf; systemctl start kube-proxy flanneld kube-router' <admin.conf
 }
 
 join() {

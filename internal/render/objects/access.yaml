@@ -57,5 +57,5 @@ rules:
 {{template "binding"}}
 metadata: {name: "slipway:tenants"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "slipway:tenants"}
-subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "slipway:slipway-tenants"}]
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "slipway:tenants"}]
 {{- end}}
