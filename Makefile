@@ -19,7 +19,7 @@ SLIPWAY := $(AS_ROOT) $(CURDIR)/bin/slipway
 E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway SLIPWAY_TEST_MOTO=$(CURDIR)/$(MOTO) \
 	SLIPWAY_TEST_VM_IMAGE=$(CURDIR)/$(VM_IMAGE) SLIPWAY_TEST_KUBEADM=$(CURDIR)/$(KUBEADM) BENCH_JSON=$(abspath $(BENCH_JSON)) go test -tags e2e,grpcnotrace -count=1 -p 1 -v
 
-.PHONY: build demo demo-down test test-unit test-e2e test-openstack test-gce test-aws test-libvirt soak bench cis dist test-dist test-packages lint portable
+.PHONY: build demo demo-down test test-unit test-e2e test-openstack test-gce test-aws test-libvirt soak bench cis dist test-dist test-packages lint
 
 build:
 	go build -o bin/slipway ./cmd/slipway
@@ -100,9 +100,3 @@ $(LINT):
 	else \
 		GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
 	fi
-
-# The binary is static, even from a plain `go build`, and compiles for macOS.
-portable:
-	env -u CGO_ENABLED go build -o bin/slipway-plain ./cmd/slipway
-	@if ldd bin/slipway-plain 2>/dev/null | grep '\.so'; then echo "go build ./cmd/slipway is not static" >&2; exit 1; fi
-	GOOS=darwin GOARCH=arm64 go build -o bin/slipway-darwin-arm64 ./cmd/slipway

@@ -16,7 +16,8 @@ func TestDist(t *testing.T) {
 	for way, install := range map[string]string{
 		"deb": `mkdir -p var/lib/dpkg; dpkg --root="$PWD" --install ` + repository + `/dist/slipway_*_$(dpkg --print-architecture).deb
 			test -s usr/share/man/man1/slipway-up.1.gz; test -s usr/share/bash-completion/completions/slipway; test "$(stat -c %s usr/bin/slipway)" -lt 100000000`,
-		"go install": `git clone --quiet file://` + repository + ` clone; GOBIN=$PWD/usr/bin go -C clone install ./cmd/slipway; rm -rf clone`,
+		"go install": `git clone --quiet file://` + repository + ` clone; env -u CGO_ENABLED GOBIN=$PWD/usr/bin go -C clone install ./cmd/slipway; rm -rf clone
+			! ldd usr/bin/slipway | grep -F .so`,
 	} {
 		t.Run(way, func(t *testing.T) {
 			root := t.TempDir()

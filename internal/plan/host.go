@@ -156,7 +156,9 @@ func (hp *hostPlan) tier(tier desired.Tier) *tierPlan {
 				t.Generation = append(t.Generation, u.Inputs...)
 			}
 		}
-		t.Generation = slices.DeleteFunc(t.Generation, func(p string) bool { return strings.HasPrefix(p, layout.SoftwareDir) })
+		t.Generation = slices.DeleteFunc(t.Generation, func(p string) bool {
+			return strings.HasPrefix(p, layout.SoftwareDir) && path.Dir(p) != layout.BinDir
+		})
 		slices.Sort(t.Generation)
 		t.Generation = slices.Compact(t.Generation)
 		hp.tiers[tier] = t

@@ -15,13 +15,15 @@ spec:
         - |
           try() {
             what=$1; shift
-            for attempt in 1 2 3 4 5 6; do timeout 3 "$@" >/dev/null 2>&1 && return; sleep 1; done
+            ends=$(($(date +%s) + ${seconds:-20}))
+            while [ "$(date +%s)" -lt $ends ]; do timeout 3 "$@" >/dev/null 2>&1 && return; sleep 1; done
             echo "$what"
           }
 {{- range $.Targets}}
           try "a pod on {{index . 0}}" wget -qO- http://{{index . 1}}:8080/ &
 {{- end}}
           try "the cluster's DNS" nslookup -type=a kubernetes.default.svc.{{$.DNSDomain}}. &
-          try "a Service" wget -qO- http://server.{{$.Namespace}}.svc.{{$.DNSDomain}}.:8080/ &
+          # After an outage of the API, CoreDNS may take a minute to hear of a new Service.
+          seconds=70 try "a Service" wget -qO- http://server.{{$.Namespace}}.svc.{{$.DNSDomain}}.:8080/ &
           wait
 {{- end}}
