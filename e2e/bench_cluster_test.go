@@ -36,6 +36,10 @@ func newTrack(t *testing.T, captured, version string) track {
 	r := newRack(t, benchHosts...)
 	k := track{r, r.cluster(t, "pools: {master: {roles: [control-plane, etcd]}, compute: {roles: [worker]}}\n"), captured, version}
 	k.list(t, 5)
+	for _, h := range r.servers {
+		// Or sudo would ask DNS for it, at every call that the peers make.
+		h.sh(t, "echo "+h.address+" "+h.name+" >>/etc/hosts").ok(t)
+	}
 	return k
 }
 
@@ -223,9 +227,10 @@ func (k track) capture(t *testing.T) (version string) {
 		}
 		check(t, json.Unmarshal([]byte(k.kubectl(t, append([]string{"get", "-o", "json"}, strings.Fields(args)...)...).ok(t)), &list))
 		for _, item := range list.Items {
-			for _, field := range []string{"resourceVersion", "uid", "annotations"} {
-				delete(item["metadata"].(map[string]any), field)
-			}
+			metadata := item["metadata"].(map[string]any)
+			delete(metadata, "resourceVersion")
+			delete(metadata, "uid")
+			metadata["annotations"] = map[string]string{"captured": "true"} // flanneld crashes on a Node that has none
 			delete(item, "status")
 		}
 		text, err := json.Marshal(list)

@@ -64,6 +64,8 @@ type RunUnits struct {
 	// Peers must be healthy, at least Quorum of them, before a healthy unit here is restarted.
 	Peers  []*topology.Host
 	Quorum int
+	// Client is the API server that talks only to this host's etcd. It stops first and starts last, so that its callers move on in good order.
+	Client *RunUnits
 	// Founders is etcd's first member list, for a cluster that has not formed.
 	Founders []*topology.Host
 }

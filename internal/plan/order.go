@@ -133,6 +133,7 @@ func (p *planner) rollTier(tier desired.Tier, needs, after *Op) []*Op {
 		for _, hp := range batch {
 			t := hp.tiers[tier]
 			t.Peers, t.Quorum = p.peers(tier, hp.Host)
+			p.stepAside(hp, t)
 			restart := func(needs *Op) *Op { return p.runUnits(hp, t, t.RunUnits, needs) }
 			if tier == desired.NodeAgents && p.changesMinor(hp.Host) {
 				hp.ready = p.drained(hp, p.all(turn, hp.ready), restart)
@@ -144,6 +145,18 @@ func (p *planner) rollTier(tier desired.Tier, needs, after *Op) []*Op {
 		p.rolled = p.all(ops[len(ops)-len(batch):]...)
 	}
 	return ops
+}
+
+// stepAside takes a host's API server out of service while its etcd restarts, if there is another to serve.
+func (p *planner) stepAside(hp *hostPlan, t *tierPlan) {
+	peers, quorum := p.peers(desired.APIServer, hp.Host)
+	i := slices.IndexFunc(hp.want.Units, func(u desired.Unit) bool { return u.Tier == desired.APIServer })
+	if t.Tier != desired.Etcd || i < 0 || quorum == 0 || !p.Live.Serving {
+		return
+	}
+	api := hp.want.Units[i]
+	t.Client = &RunUnits{Units: []UnitStep{{Unit: api, Verb: Restart}}, Peers: peers, Quorum: quorum}
+	t.changes = append(t.changes, Change{Verb: Restart, What: api.Name, Why: "it steps aside while its etcd restarts"})
 }
 
 // peers returns the other hosts that carry a tier while this one restarts, and how many of them it takes.

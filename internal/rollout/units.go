@@ -21,6 +21,14 @@ func (r *Rollout) runUnits(ctx context.Context, h *topology.Host, a plan.RunUnit
 	if err := r.awaitPeers(ctx, h, a, task); err != nil {
 		return err
 	}
+	started, awaited := a.Units, a.Units
+	if c := a.Client; c != nil && Probe(ctx, r.Hosts[h.Name], c.Units[0].Health) == nil {
+		if err := r.awaitPeers(ctx, h, *c, task); err != nil {
+			return err
+		}
+		// systemd orders the two restarts by the units' After=, if the client's is asked for first.
+		started, awaited = slices.Concat(c.Units, a.Units), slices.Concat(a.Units, c.Units)
+	}
 	if err := r.put(ctx, h, a.Put, task); err != nil {
 		return err
 	}
@@ -28,9 +36,9 @@ func (r *Rollout) runUnits(ctx context.Context, h *topology.Host, a plan.RunUnit
 	if len(a.Founders) > 0 {
 		join = r.etcdJoin("new", memberList(a.Founders))
 	}
-	err := r.startUnits(ctx, h, a.Units, join)
+	err := r.startUnits(ctx, h, started, join)
 	if err == nil {
-		err = r.awaitUnits(ctx, h, a.Units, task)
+		err = r.awaitUnits(ctx, h, awaited, task)
 	}
 	if err == nil {
 		return r.markHealthy(ctx, h, a)
