@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -120,7 +121,7 @@ func (c *Cache) saveMembers(job *store.Job, w want, stream io.Reader) error {
 			return c.save(w, "", files...)
 		}
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return fmt.Errorf("it holds no file %s", path.Join(w.Dir, w.Files[next]))
 		} else if err != nil {
 			return err

@@ -181,7 +181,7 @@ func (h *Host) readFiles(s sections, archive []byte) error {
 	files := tar.NewReader(bytes.NewReader(archive))
 	for {
 		header, err := files.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		var content []byte

@@ -70,7 +70,7 @@ func newConn(ctx context.Context, stream net.Conn, via *conn) *conn {
 
 func (c *conn) start(client *ssh.Client, pulse time.Duration) {
 	c.client = client
-	go func() { c.kill(fmt.Errorf("the other end hung up (%v)", client.Wait())) }()
+	go func() { c.kill(fmt.Errorf("the other end hung up (%v)", client.Wait())) }() //nolint:errorlint // its EOF must not pass for the end of a stream
 	go c.keepAlive(pulse)
 }
 

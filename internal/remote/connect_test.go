@@ -169,7 +169,8 @@ func TestDial(t *testing.T) {
 	client, address := web.Client(), web.Listener.Addr().String()
 	client.Transport.(*http.Transport).DialContext = h.Dial
 	body := string(noise(3 << 20))
-	response := must(client.Post(web.URL, "", strings.NewReader(body)))
+	response, err := client.Post(web.URL, "", strings.NewReader(body))
+	check(err)
 	if got := must(io.ReadAll(response.Body)); string(got) != body || response.ProtoMajor != 2 {
 		t.Errorf("%d bytes came back over %s", len(got), response.Proto)
 	}

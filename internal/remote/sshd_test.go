@@ -5,6 +5,7 @@ import (
 	"crypto"
 	"crypto/ed25519"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -236,7 +237,7 @@ func wantOutput(t testing.TB, h *Host, script, want string) {
 // wantError checks that err is an E whose message holds every phrase.
 func wantError[E error](t testing.TB, err error, phrases ...string) E {
 	t.Helper()
-	typed, ok := err.(E)
+	typed, ok := errors.AsType[E](err)
 	if !ok {
 		t.Fatalf("got %T %v, want %T", err, err, typed)
 	}

@@ -72,7 +72,7 @@ func parseObjects(group, text string) ([]desired.Object, error) {
 	documents := yaml.NewYAMLReader(bufio.NewReader(strings.NewReader(strings.TrimPrefix(text, "\ufeff"))))
 	for n := 1; ; n++ {
 		document, err := documents.Read()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return objects, nil
 		}
 		var items []unstructured.Unstructured

@@ -50,9 +50,8 @@ func (r *Rollout) divide(h *topology.Host, programs []plan.Program) (sent, borro
 			sent = append(sent, p)
 			continue
 		}
-		s, known := r.depot.stocks[p.Path]
-		if !known {
-			s = &stock{arrived: make(chan struct{}), holders: slices.DeleteFunc(slices.Clone(r.Topology.Hosts), func(other *topology.Host) bool {
+		if r.depot.stocks[p.Path] == nil {
+			s := &stock{arrived: make(chan struct{}), holders: slices.DeleteFunc(slices.Clone(r.Topology.Hosts), func(other *topology.Host) bool {
 				return other.Facts == nil || !other.Is(ports.Sharers()...) || other.Facts.Software[p.Path].Size != p.Size || other.Facts.Software[p.Path].SHA256 != ""
 			})}
 			if r.depot.stocks[p.Path] = s; len(s.holders) == 0 {

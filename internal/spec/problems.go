@@ -90,7 +90,7 @@ func oneOf(word string, allowed []string) error {
 		return nil
 	}
 	if best, near := nearest(word, allowed); near {
-		return fmt.Errorf("%s is not known; did you mean %q?", quote(word), best) //nolint:staticcheck // a question
+		return fmt.Errorf("%s is not known; did you mean %q?", quote(word), best)
 	}
 	if len(allowed) > 20 {
 		allowed = append(allowed[:20:20], "...")

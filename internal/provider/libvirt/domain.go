@@ -205,7 +205,7 @@ func (s *session) describe(d domain) provider.Machine {
 		changes.Compare("networks", d.networks()[1:], s.spec.Joined(d.Pool))
 		m.Outdated = changes
 	}
-	m.Vars = map[string]any{"libvirt_name": m.Name, "libvirt_id": int(d.Domain.ID), "libvirt_status": string(m.State), "libvirt_tags": s.tags(d.Pool), "libvirt_ip_address": m.Address,
+	m.Vars = map[string]any{"libvirt_name": m.Name, "libvirt_id": int(d.ID), "libvirt_status": string(m.State), "libvirt_tags": s.tags(d.Pool), "libvirt_ip_address": m.Address,
 		"libvirt_uuid": fmt.Sprintf("%x-%x-%x-%x-%x", d.UUID[:4], d.UUID[4:6], d.UUID[6:8], d.UUID[8:10], d.UUID[10:])}
 	for _, tag := range s.tags(d.Pool) {
 		m.Groups = append(m.Groups, "tag_"+tag)
