@@ -119,7 +119,7 @@ func (p *planner) charts(needs *Op) (*Op, error) {
 	}
 	for _, chart := range p.Record.Charts {
 		if !wanted[chart.Release] {
-			change := Change{Verb: Delete, What: "Helm release " + chart.Release.String(), Why: "the data of its volumes stays"}
+			change := Change{Verb: Delete, What: "Helm release " + chart.String(), Why: "the data of its volumes stays"}
 			p.add(&Op{Action: RemoveChart{chart.Release}, Effect: Disrupts, Changes: []Change{change}}, needs)
 		}
 	}

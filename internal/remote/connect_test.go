@@ -191,6 +191,6 @@ func TestDial(t *testing.T) {
 		}
 	}
 	closed := startServer(t, serverOptions{config: "AllowTcpForwarding no"})
-	_, err := d.Host(closed.target("root")).Dial(t.Context(), "tcp", address)
+	_, err = d.Host(closed.target("root")).Dial(t.Context(), "tcp", address)
 	_ = wantError[error](t, err, "web-1", "AllowTcpForwarding")
 }

@@ -169,8 +169,8 @@ func (r *Rollout) writeProgram(archive *tar.Writer, p plan.Program) error {
 func (r *Rollout) importImages(ctx context.Context, h *topology.Host, a plan.ImportImages) error {
 	s := newScript()
 	for _, archive := range a.Archives {
-		// Pinned, since the kubelet could not pull these again after collecting them.
-		s.run(layout.Ctr+" -n k8s.io images import --local --label io.cri-containerd.pinned=pinned --label io.cri-containerd.image=managed", archive)
+		// Pinned, since the kubelet could not pull these again after collecting them. containerd unpacks an image for its first container.
+		s.run(layout.Ctr+" -n k8s.io images import --local --no-unpack --label io.cri-containerd.pinned=pinned --label io.cri-containerd.image=managed", archive)
 	}
 	return r.sh(ctx, h, s.String())
 }
