@@ -144,6 +144,7 @@ if ours kubelet; then
 		/usr/libexec/kubernetes/kubelet-plugins/volume /usr/libexec/kubernetes/kubelet-plugins /usr/libexec/kubernetes 2>/dev/null || true
 fi
 empty "$@"
+! ours etcd || [ ! -d "$etcd_data" ] || chown -R root: "$etcd_data/." # a mount point stays
 ! ours slipway-etcd-user || [ "$(getent passwd etcd | cut -d: -f5)" != Slipway ] || userdel etcd
 
 sort -u "$manifest" | while IFS= read -r file; do disown "$file"; done
