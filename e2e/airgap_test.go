@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"io"
+	"log"
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
@@ -15,7 +17,7 @@ import (
 
 // TestAirGap has, as every test here, no route out. It also has no cache, Go or micromamba.
 func TestAirGap(t *testing.T) {
-	server := httptest.NewServer(registry.New())
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	defer server.Close()
 	reference, err := name.ParseReference(strings.TrimPrefix(server.URL, "http://") + "/shop/web:1.0")
 	check(t, err)

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -39,6 +42,9 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	}
 	if ctx.Err() != nil {
 		err = errors.New("interrupted; run the same command again to carry on")
+	}
+	if errors.Is(err, fs.ErrNotExist) && strings.HasSuffix(err.Error(), syscall.ENOENT.Error()) {
+		err = fmt.Errorf("%w; check the path", err)
 	}
 	_, _ = fmt.Fprintln(streams.Err, "slipway:", ui.Printable(err.Error()))
 	if _, usage := errors.AsType[usageError](err); usage {

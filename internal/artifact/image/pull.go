@@ -3,16 +3,19 @@ package image
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"slipway/internal/artifact/download"
 	"slipway/internal/progress"
@@ -66,7 +69,7 @@ func Pull(ctx context.Context, client download.Client, reference string, p relea
 		if err := client.File(ctx, url, l.Digest.Hex, path, task); err != nil {
 			return nil, err
 		}
-		layer, err := tarball.LayerFromFile(path)
+		layer, err := partial.CompressedToLayer(layerFile{l, path})
 		if err != nil {
 			return nil, err
 		}
@@ -82,3 +85,14 @@ type onDisk struct {
 }
 
 func (i *onDisk) Layers() ([]v1.Layer, error) { return i.layers, nil }
+
+// layerFile is a layer byte for byte as its registry has it, compressed or not.
+type layerFile struct {
+	listed v1.Descriptor
+	path   string
+}
+
+func (l layerFile) Digest() (v1.Hash, error)            { return l.listed.Digest, nil }
+func (l layerFile) Size() (int64, error)                { return l.listed.Size, nil }
+func (l layerFile) MediaType() (types.MediaType, error) { return l.listed.MediaType, nil }
+func (l layerFile) Compressed() (io.ReadCloser, error)  { return os.Open(l.path) }
