@@ -84,7 +84,7 @@ func noSecretShows(t *testing.T, c *cluster, password string) {
 			sed -n 's/.*client-key-data"*: *"*\([^"]*\).*/\1/p' /etc/kubernetes/*.conf`).ok(t))...)
 	}
 	// A careless program logs some of them, and every file with a key differs from what it should be.
-	h.sh(t, "systemd-run --wait --unit careless -p LogExtraFields=UNIT=kubelet.service sh -c "+quote("cat /etc/kubernetes/pki/sa.key /etc/kubernetes/encryption.yaml /etc/kubernetes/*proxy.env; echo "+token)).ok(t)
+	h.sh(t, "systemd-run --wait --unit careless -p LogExtraFields=OBJECT_SYSTEMD_UNIT=kubelet.service sh -c "+quote("cat /etc/kubernetes/pki/sa.key /etc/kubernetes/encryption.yaml /etc/kubernetes/*proxy.env; echo "+token+"; sleep 1")).ok(t)
 	h.sh(t, "for file in /etc/kubernetes/*.conf /etc/kubernetes/*.yaml /etc/kubernetes/*.env /etc/kubernetes/pki/*.key; do echo '#' >>$file; done").ok(t)
 
 	var shown strings.Builder

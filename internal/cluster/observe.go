@@ -58,32 +58,39 @@ func (c *clients) observe(ctx context.Context, stored *record.Record, charts map
 	if stored == nil {
 		return live, nil
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	var group errgroup.Group
+	reading, giveUp := context.WithCancel(ctx)
+	defer giveUp()
 	group.Go(func() error {
-		live.Etcd, _ = c.etcd.Members(ctx)
+		// An API server calls itself ready for a moment after etcd has lost its quorum, and then answers nothing.
+		if live.Etcd, _ = c.etcd.Members(ctx); live.Etcd == nil {
+			time.AfterFunc(5*time.Second, giveUp)
+		}
 		return nil
 	})
 	if live.Serving = c.kube.Ready(ctx) == nil; live.Serving {
 		group.Go(func() (err error) {
-			live.Nodes, err = c.kube.Nodes(ctx)
+			live.Nodes, err = c.kube.Nodes(reading)
 			return err
 		})
 		group.Go(func() (err error) {
-			live.Objects, err = c.kube.Objects(ctx, stored.Objects)
+			live.Objects, err = c.kube.Objects(reading, stored.Objects)
 			return err
 		})
 		live.Releases = map[record.Release]bool{}
 		group.Go(func() (err error) {
 			for name, chart := range charts {
 				release := render.Release(name, chart)
-				if live.Releases[release], err = c.kube.Deployed(ctx, release); err != nil {
+				if live.Releases[release], err = c.kube.Deployed(reading, release); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 	}
-	err = group.Wait()
+	if err = group.Wait(); err != nil && reading.Err() != nil {
+		return facts.Cluster{}, ctx.Err()
+	}
 	return live, err
 }
 
