@@ -103,6 +103,7 @@ func limitAndPause(t *testing.T, c *cluster) {
 	c.up(t, "--yes", "--limit", "compute-1")
 	one.sh(t, edited).fails(t)
 	two.sh(t, edited).ok(t)
+	c.healthy(t) // a kubelet that restarts marks its pods unready until it has probed them
 	wantText(t, c.slipway(t, "status").ok(t), "the last run had --limit compute-1")
 
 	c.configure(t, "hosts: {compute-2: {paused: true}}")
