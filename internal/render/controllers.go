@@ -22,6 +22,9 @@ func controllerManager(h *host) {
 		"use-service-account-credentials":  "true",
 		"terminated-pod-gc-threshold":      "1000",
 		"flex-volume-plugin-dir":           volumePluginDir,
+		// At the default of 20, making each controller's account delays the first pod by seconds.
+		"kube-api-qps":   "100",
+		"kube-api-burst": "200",
 		// Slipway gives out the pod ranges.
 		"allocate-node-cidrs": "false",
 	})
