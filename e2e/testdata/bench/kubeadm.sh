@@ -19,7 +19,11 @@ END
 # These are the units and the CoreDNS that Slipway runs.
 add_ons() {
 	[ -n "${ADD_ONS:-}" ] || return 0
-	"$KUBECTL" --kubeconfig admin.conf patch node "$(cat "$1.name")" -p "{\"spec\": {\"podCIDR\": \"$(cat "$1.range")\"}}"
+	# kubeadm may return before the kubelet has made its Node.
+	until "$KUBECTL" --kubeconfig admin.conf patch node "$(cat "$1.name")" -p "{\"spec\": {\"podCIDR\": \"$(cat "$1.range")\"}}"; do
+		[ $SECONDS -lt 300 ]
+		sleep 0.2
+	done
 	on "$1" 'cat >/etc/kubernetes/network.conf; systemctl start kube-proxy flanneld kube-router' <admin.conf
 }
 
@@ -58,8 +62,11 @@ join) join "$2" ;;
 start)
 	init
 	{ add_ons "$first"; [ -z "${ADD_ONS:-}" ] || "$KUBECTL" --kubeconfig admin.conf create --validate=false -f dns.json; } &
+	dns=$!
 	all join $WORKERS &
+	workers=$!
 	for master in ${MASTERS#* }; do join "$master" "--control-plane --certificate-key $key --apiserver-advertise-address $master"; done
-	wait
+	wait $dns
+	wait $workers
 	;;
 esac

@@ -96,7 +96,7 @@ func (c *cluster) removeFirewall(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	links, err := netlink.LinkList()
+	links, err := whole(netlink.LinkList)
 	if err != nil {
 		return err
 	}

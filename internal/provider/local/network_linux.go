@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -164,8 +165,28 @@ func uplinks() ([]netlink.Link, error) {
 			}
 		}
 	}
-	links, err := netlink.LinkList()
-	return slices.DeleteFunc(links, func(l netlink.Link) bool { return !slices.Contains(indexes, l.Attrs().Index) }), err
+	slices.Sort(indexes)
+	var links []netlink.Link
+	// A route with several hops has no link of its own.
+	for _, index := range slices.DeleteFunc(slices.Compact(indexes), func(i int) bool { return i == 0 }) {
+		link, err := netlink.LinkByIndex(index)
+		if err != nil {
+			return nil, fmt.Errorf("read the link of this machine's default route: %w", err)
+		}
+		links = append(links, link)
+	}
+	return links, nil
+}
+
+// whole repeats a listing that the kernel cut short because links came or went meanwhile, as they do while hosts start.
+func whole[T any](list func() ([]T, error)) (items []T, err error) {
+	for range 100 {
+		if items, err = list(); !errors.Is(err, netlink.ErrDumpInterrupted) {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return items, err
 }
 
 // findLink returns nil if there is no such link.

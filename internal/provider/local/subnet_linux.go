@@ -81,7 +81,7 @@ func machineUses(family, exceptLink int) ([]use, error) {
 	if err != nil {
 		return nil, err
 	}
-	addresses, err := netlink.AddrList(nil, family)
+	addresses, err := whole(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, family) })
 	if err != nil {
 		return nil, fmt.Errorf("read this machine's addresses: %w", err)
 	}
@@ -100,7 +100,9 @@ func machineUses(family, exceptLink int) ([]use, error) {
 }
 
 func allRoutes(family int) ([]netlink.Route, error) {
-	routes, err := netlink.RouteListFiltered(family, &netlink.Route{}, netlink.RT_FILTER_TABLE)
+	routes, err := whole(func() ([]netlink.Route, error) {
+		return netlink.RouteListFiltered(family, &netlink.Route{}, netlink.RT_FILTER_TABLE)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("read this machine's routes: %w", err)
 	}
