@@ -35,21 +35,24 @@ func (s samples) fleet(t *testing.T) {
 	}
 	r := newRack(t, names...)
 	var addresses []string
-	hosts := map[string]string{}
+	hosts := map[string][]string{}
 	for i, name := range names[1:] {
 		address, pool := r.servers[name].address, map[bool]string{true: "master", false: "compute"}[i < 3]
 		addresses = append(addresses, address)
-		hosts["direct"] += fmt.Sprintf("  %s: {pool: %s, address: %s}\n", name, pool, address)
+		hosts["direct"] = append(hosts["direct"], fmt.Sprintf("  %s: {pool: %s, address: %s}\n", name, pool, address))
 		for way, delay := range map[string]time.Duration{"relayed": 0, "delayed": roundTrip / 2} {
-			hosts[way] += fmt.Sprintf("  %s: {pool: %s, address: 127.0.0.1, ssh: {port: %d}}\n", name, pool, relay(t, address+":22", delay))
+			hosts[way] = append(hosts[way], fmt.Sprintf("  %s: {pool: %s, address: 127.0.0.1, ssh: {port: %d}}\n", name, pool, relay(t, address+":22", delay)))
 		}
 	}
+	hosts["bastion"] = hosts["direct"]
+	// The whole fleet keeps the processors busy, which hides the delay. Three hosts do not.
+	hosts["three relayed"], hosts["three delayed"] = hosts["relayed"][:3], hosts["delayed"][:3]
 	c, bastion := r.cluster(t, "pools: {master: {roles: [control-plane, etcd]}, compute: {roles: [worker]}}\n"), r.servers["bastion"].address
 	// The first round pins the host keys, and does not count.
 	for round := range *runs + 1 {
-		for _, way := range []string{"direct", "bastion", "relayed", "delayed"} {
+		for _, way := range []string{"direct", "bastion", "relayed", "delayed", "three relayed", "three delayed"} {
 			via, args := "", []string{"plan"}
-			if c.configure(t, "hosts:\n"+hosts[strings.Replace(way, "bastion", "direct", 1)]); way == "bastion" {
+			if c.configure(t, "hosts:\n"+strings.Join(hosts[way], "")); way == "bastion" {
 				via, args = bastion, append(args, "--set", "ssh.bastion=ops@"+bastion)
 			}
 			if round == 0 {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"text/tabwriter"
 	"time"
@@ -68,12 +69,13 @@ func TestBench(t *testing.T) {
 		{"plan 200 hosts, beside ansible setup", "slipway direct", "ansible direct", 0.1},
 		{"plan 200 hosts through a bastion, beside ansible setup", "slipway bastion", "ansible bastion", 0.1},
 		{"plan 200 hosts with 50 ms of delay, in round trips more", "slipway delayed", "slipway relayed", 12},
+		{"plan 3 hosts with 50 ms of delay, in round trips more", "slipway three delayed", "slipway three relayed", 12},
 	} {
 		if len(s[c.ours]) == 0 || len(s[c.theirs]) == 0 {
 			continue // -run has left it out
 		}
 		r := row{c.name, s.median(c.ours) / s.median(c.theirs), c.goal}
-		if c.ours == "slipway delayed" {
+		if strings.HasSuffix(c.ours, "delayed") {
 			r.Ratio = (s.median(c.ours) - s.median(c.theirs)) / roundTrip.Seconds()
 		}
 		rows = append(rows, r)

@@ -50,4 +50,14 @@ ask_firewalld() {
 
 firewalld_runs() { command -v firewall-cmd >/dev/null && ask_firewalld "" getDefaultZone >/dev/null 2>&1; }
 
-has_firewall() { [ -n "$(iptables_firewalls)" ] || firewalld_runs || [ -n "$(nft_firewalls)" ]; }
+# has_no_tables spares a host without any rules a dozen programs.
+has_no_tables() {
+	[ ! -e /proc/net/ip_tables_names ] || ! read -r _ </proc/net/ip_tables_names || return 1
+	tables=$(nft list tables 2>/dev/null) && [ -z "$tables" ]
+}
+
+has_firewall() {
+	firewalld_runs && return
+	has_no_tables && return 1
+	[ -n "$(iptables_firewalls)" ] || [ -n "$(nft_firewalls)" ]
+}

@@ -49,7 +49,7 @@ const (
 
 // Gather asks a host for its facts in one round trip. With verify, it hashes every installed program.
 func Gather(ctx context.Context, name string, host record.Runner, verify bool) (*Host, error) {
-	vars := fmt.Sprintf("programs=%q units=%q folders=%q stamp=%s record=%s manifest=%s applied=%s pending=%s unit_dir=%s software=%s software_time=%d ctr=%s firewall=%s hosts=%s keys=%s backup_mark=%s verify=%t\n",
+	vars := fmt.Sprintf("programs=%q known_units=%q folders=%q stamp=%s record=%s manifest=%s applied=%s pending=%s unit_dir=%s software=%s software_time=%d ctr=%s firewall=%s hosts=%s keys=%s backup_mark=%s verify=%t\n",
 		programs, units, folders, layout.Stamp, layout.Record, layout.Manifest, layout.Applied, layout.Pending,
 		layout.UnitDir, layout.SoftwareDir, layout.SoftwareTime, layout.Ctr, FirewallScript, HostsScript, KeysScript, layout.BackupMark, verify)
 	out, err := host.Run(ctx, vars+firewallFunctions+gatherScript, nil)

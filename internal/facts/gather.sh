@@ -41,10 +41,17 @@ echo @stamp; show "$stamp"
 echo @record; [ ! -e "$record" ] || { echo; cat "$record"; echo; }
 echo @manifest; show "$manifest"
 
+# Asking systemd about a unit costs more than any other fact, even if there is no such unit.
+units=
+for unit in $known_units; do
+	for path in /etc/systemd/*/"$unit" /run/systemd/*/"$unit" /usr/local/lib/systemd/system/"$unit" /usr/lib/systemd/system/"$unit" /lib/systemd/system/"$unit"; do
+		[ -e "$path" ] && units="$units $unit" && break
+	done
+done
 [ ! -r "$manifest" ] || while read -r path; do
 	case $path in "$unit_dir"/*.service | "$unit_dir"/*.timer) units="$units ${path##*/}" ;; esac
 done <"$manifest"
-echo @units; systemctl show -p Id,LoadState,ActiveState -- $units
+echo @units; [ -z "$units" ] || systemctl show -p Id,LoadState,ActiveState -- $units
 echo @enabled
 for path in "$unit_dir"/multi-user.target.wants/*; do echo "${path##*/}"; done
 echo @applied
@@ -57,7 +64,7 @@ for path in "$pending"/*; do
 done
 
 echo @software
-stat -c '%s %Y %a %n' "$software"/*/*/* | while read -r size time mode path; do
+[ ! -d "$software" ] || stat -c '%s %Y %a %n' "$software"/*/*/* | while read -r size time mode path; do
 	sum=-
 	if [ "$verify" = true ] || [ "$time" != "$software_time" ]; then sum=$(sha256sum <"$path"); fi
 	echo "$size $mode ${sum%% *} $path"

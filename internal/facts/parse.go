@@ -145,6 +145,9 @@ func (h *Host) readUnits(s sections) {
 			values[key] = value
 		}
 		name := strings.TrimSuffix(values["Id"], ".service")
+		if name == "" {
+			continue
+		}
 		h.Units[name] = Unit{
 			Exists:  values["LoadState"] != "not-found",
 			Active:  values["ActiveState"] == "active" || values["ActiveState"] == "reloading",

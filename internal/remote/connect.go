@@ -97,10 +97,13 @@ func (d *Dialer) login(ctx context.Context, r *route, keys *offer) (*conn, error
 	}
 	defer d.handshakes.release()
 
-	timer := time.AfterFunc(left, func() {
-		c.kill(fmt.Errorf("%s accepted the connection, but no SSH login completed within %s", r.address(), d.opts.Timeout))
-	})
-	defer timer.Stop()
+	loggingIn, done := context.WithCancel(ctx)
+	defer done()
+	go func() {
+		if d.overdue(loggingIn, left) {
+			c.kill(fmt.Errorf("%s accepted the connection, but no SSH login completed within %s", r.address(), d.opts.Timeout))
+		}
+	}()
 	authenticating := false
 	transport, channels, requests, err := ssh.NewClientConn(c.stream, r.address(), &ssh.ClientConfig{
 		Config: ssh.Config{Ciphers: []string{
@@ -122,8 +125,23 @@ func (d *Dialer) login(ctx context.Context, r *route, keys *offer) (*conn, error
 		c.kill(err)
 		return nil, explainHandshake(err, r, keys, authenticating)
 	}
+	d.lastLogin.Store(new(time.Now()))
 	c.start(ssh.NewClient(transport, channels, requests), d.pulse)
 	return c, nil
+}
+
+// overdue waits out a login's time. Hundreds of logins share one link, so that time lasts while the others still come in.
+func (d *Dialer) overdue(ctx context.Context, left time.Duration) bool {
+	for sleep(ctx, left) == nil {
+		last := d.lastLogin.Load()
+		if last == nil {
+			return true
+		}
+		if left = d.opts.Timeout/2 - time.Since(*last); left <= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func explainHandshake(err error, r *route, keys *offer, authenticating bool) error {

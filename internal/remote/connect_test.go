@@ -12,6 +12,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -193,4 +194,21 @@ func TestDial(t *testing.T) {
 	closed := startServer(t, serverOptions{config: "AllowTcpForwarding no"})
 	_, err = d.Host(closed.target("root")).Dial(t.Context(), "tcp", address)
 	_ = wantError[error](t, err, "web-1", "AllowTcpForwarding")
+}
+
+func TestALoginIsOverdueOnlyOnceTheOthersStop(t *testing.T) {
+	for others, want := range map[int]time.Duration{0: 10 * time.Second, 2: 10 * time.Second, 20: 25 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			d, began := &Dialer{opts: Options{Timeout: defaultTimeout}}, time.Now()
+			go func() {
+				for range others {
+					time.Sleep(time.Second)
+					d.lastLogin.Store(new(time.Now()))
+				}
+			}()
+			if overdue := d.overdue(t.Context(), defaultTimeout); !overdue || time.Since(began) != want {
+				t.Errorf("beside %d logins, one a second: overdue is %t after %s, want true after %s", others, overdue, time.Since(began), want)
+			}
+		})
+	}
 }

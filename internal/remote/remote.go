@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"slipway/internal/progress"
@@ -15,7 +16,7 @@ import (
 const (
 	defaultTimeout = 10 * time.Second
 	// maxHandshakes bounds key exchanges in progress across all hosts.
-	maxHandshakes = 32
+	maxHandshakes = 256
 	// maxStartups bounds logins in progress at one sshd, whose default is to start dropping at 10.
 	maxStartups = 4
 )
@@ -68,6 +69,8 @@ type Dialer struct {
 	config     *userConfig
 	keys       *keyring
 	handshakes semaphore
+	// lastLogin is when one last succeeded; nil before the first.
+	lastLogin atomic.Pointer[time.Time]
 	// pulse is the unit in which a connection's silence is counted.
 	pulse time.Duration
 
