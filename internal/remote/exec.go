@@ -27,6 +27,7 @@ type Command struct {
 
 // Exec runs a command as the login user. A command that fails is no error: its code says so.
 func (h *Host) Exec(ctx context.Context, cmd Command) (exitCode int, err error) {
+	defer h.hold()()
 	s, err := h.session(ctx)
 	if err != nil {
 		return -1, err

@@ -14,6 +14,7 @@ type Host struct {
 	target Target
 	route  func() (*route, error)
 	link   link
+	usage  usage
 	sudo   sudoGuard
 }
 
@@ -80,6 +81,7 @@ func (h *Host) Close() { h.link.drop() }
 // withConn calls open with a live connection. If that proves dead it calls open once
 // more with a fresh one, so open must not start anything on the host.
 func (h *Host) withConn(ctx context.Context, open func(*conn) error) error {
+	defer h.hold()()
 	r, err := h.route()
 	if err != nil {
 		return fmt.Errorf("%s: %w", h.target.Name, err)

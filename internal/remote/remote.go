@@ -69,6 +69,7 @@ type Dialer struct {
 	config     *userConfig
 	keys       *keyring
 	handshakes semaphore
+	idle       idleHosts
 	// lastLogin is when one last succeeded; nil before the first.
 	lastLogin atomic.Pointer[time.Time]
 	// pulse is the unit in which a connection's silence is counted.
@@ -98,6 +99,7 @@ func NewDialer(opts Options) *Dialer {
 		config:     newUserConfig(opts.Home, opts.Progress),
 		keys:       newKeyring(opts.AgentSocket, opts.AskPassphrase),
 		handshakes: make(semaphore, maxHandshakes),
+		idle:       idleHosts{limit: maxIdle},
 		pulse:      time.Second,
 		life:       life,
 		end:        end,

@@ -42,6 +42,7 @@ func (h *Host) Run(ctx context.Context, script string, stdin io.Reader) (stdout 
 		}
 		defer func() { settle(err) }()
 	}
+	defer h.hold()()
 	s, err := h.session(ctx)
 	if err != nil {
 		return nil, err

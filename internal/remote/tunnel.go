@@ -17,7 +17,9 @@ func (h *Host) Dial(ctx context.Context, network, address string) (net.Conn, err
 	var refusal error
 	err := h.withConn(ctx, func(c *conn) (err error) {
 		stream, err = c.tunnel(ctx, network, address)
-		if err != nil && !errors.Is(err, errLost) {
+		if err == nil {
+			stream = heldTunnel{stream, h.hold()}
+		} else if !errors.Is(err, errLost) {
 			// The host is reachable; the address is not.
 			refusal, err = err, nil
 		}
@@ -30,6 +32,17 @@ func (h *Host) Dial(ctx context.Context, network, address string) (net.Conn, err
 		return nil, fmt.Errorf("%s: %w", h.target.Name, refusal)
 	}
 	return stream, err
+}
+
+// A heldTunnel keeps its host's connection from being closed as idle.
+type heldTunnel struct {
+	net.Conn
+	release func()
+}
+
+func (t heldTunnel) Close() error {
+	defer t.release()
+	return t.Conn.Close()
 }
 
 func (c *conn) tunnel(ctx context.Context, network, address string) (net.Conn, error) {
