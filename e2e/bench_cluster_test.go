@@ -79,9 +79,7 @@ func (s samples) clusters(t *testing.T) {
 			name string
 			run  func(*testing.T, track)
 		}{{"slipway", s.slipway}, {"floor", s.floor}, {"kubeadm", s.kubeadm}, {"bare-slipway", s.slipwayBare}, {"bare-kubeadm", s.kubeadmBare}} {
-			if !t.Run(side.name, func(t *testing.T) { side.run(t, newTrack(t, captured, version)) }) {
-				return
-			}
+			t.Run(side.name, func(t *testing.T) { side.run(t, newTrack(t, captured, version)) })
 		}
 	}
 }

@@ -24,6 +24,11 @@ func (s samples) take(t *testing.T, side string, work func() *process, done func
 	t.Helper()
 	began := time.Now()
 	run := work()
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("%s said:\n%s", side, lastLines(run.stderr.String()))
+		}
+	})
 	if done != nil {
 		done()
 	} else {
