@@ -5,7 +5,7 @@ first=${MASTERS%% *}
 # on ADDRESS SCRIPT runs as root, over one SSH connection a host.
 on() {
 	ssh -F /dev/null -i ~/.ssh/site -o LogLevel=ERROR -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -c aes128-gcm@openssh.com \
-		-o ControlMaster=auto -o ControlPersist=20 -o ControlPath="$HOME/%C" "ops@$1" "sudo bash -ec $(printf %q "$2")"
+		-o ControlMaster=auto -o ControlPersist=20 -o ControlPath="$HOME/%h" "ops@$1" "sudo bash -ec $(printf %q "$2")"
 }
 
 # all FUNCTION ADDRESS... runs it for each at once.
