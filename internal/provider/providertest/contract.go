@@ -167,9 +167,11 @@ func (c *contract) destroy(t *testing.T) {
 func throughCancellations(t *testing.T, work func(context.Context) error) {
 	t.Helper()
 	for limit := time.Millisecond; ; limit += limit / 2 {
-		ctx, cancel := context.WithTimeout(t.Context(), limit)
+		// Not a deadline, which a dialer notices before the context does.
+		ctx, cancel := context.WithCancel(t.Context())
+		timer := time.AfterFunc(limit, cancel)
 		err := work(ctx)
-		cancelled := ctx.Err() != nil
+		cancelled := !timer.Stop()
 		cancel()
 		if err == nil {
 			return
