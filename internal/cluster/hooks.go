@@ -201,7 +201,7 @@ func (c *Cluster) farewell(s *survey, going []*Machine) (*plan.Plan, func(contex
 	}
 	p := plan.Farewell(c.spec, state, hosts)
 	return p, func(ctx context.Context) error {
-		roll := &rollout.Rollout{Topology: t, Hosts: s.connections(), Stored: s.record, RunHere: c.runHere(s), Progress: c.Progress}
+		roll := &rollout.Rollout{Topology: t, Hosts: s.connections(), Stored: s.record, RunHere: c.runHere(s), GateLimit: c.allow(gateLimit), Progress: c.Progress}
 		_, err := roll.Run(ctx, p)
 		return err
 	}, nil

@@ -49,7 +49,7 @@ func (c *Cluster) tryLocked(ctx context.Context, work func(context.Context, *run
 	defer unclaim()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	r := &run{Cluster: c, lock: record.NewLock(ctx, holder, record.LeaseTime, cancel), approved: map[string]bool{},
+	r := &run{Cluster: c, lock: record.NewLock(ctx, holder, c.allow(record.LeaseTime), cancel), approved: map[string]bool{},
 		entry: record.Run{Began: time.Now().UTC(), Who: holder.Who, Command: c.Command, Slipway: c.Version, Limit: c.Limit}}
 	defer r.lock.Release(ctx)
 	return work(ctx, r)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"slipway/internal/ports"
 	"slipway/internal/progress"
@@ -50,7 +49,7 @@ func (r *run) service(ctx context.Context, verb string) error {
 				if _, err := r.lock.Fence(m.Conn, m.Facts.Clock).Run(ctx, "systemctl "+command, nil); err != nil || verb == "stop" {
 					return err
 				}
-				return wait.For(ctx, 3*time.Minute, func(ctx context.Context) error { return rollout.Probe(ctx, m.Conn, group.health) })
+				return wait.For(ctx, c.allow(gateLimit), func(ctx context.Context) error { return rollout.Probe(ctx, m.Conn, group.health) })
 			}); err != nil {
 				return fmt.Errorf("%s: %s: %w; no further host was touched", m.Name, command, err)
 			}

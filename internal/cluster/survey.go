@@ -26,6 +26,7 @@ const (
 	cloudBootLimit = 5 * time.Minute
 	loginLimit     = 10 * time.Second
 	factsLimit     = time.Minute
+	gateLimit      = 3 * time.Minute
 )
 
 // allow stretches a limit for machines whose processors are emulated.

@@ -203,7 +203,7 @@ func (r *run) converge(ctx context.Context, s *survey) (*decision, error) {
 			return r.writeBackup(ctx, w, d.clients, stored, recipients)
 		},
 		Topology: d.topology, Hosts: s.connections(), Lock: r.lock, Etcd: d.etcd, Kube: d.kube, Stored: s.record,
-		Open: r.open, RunHere: r.runHere(s), Helm: r.helm(d), DrainTimeout: r.DrainTimeout, Progress: r.Progress,
+		Open: r.open, RunHere: r.runHere(s), Helm: r.helm(d), DrainTimeout: r.DrainTimeout, GateLimit: r.allow(gateLimit), Progress: r.Progress,
 		Revive:  r.revive,
 		Destroy: func(ctx context.Context, name string) error { return r.provider.Remove(ctx, s.UID, name) },
 	}

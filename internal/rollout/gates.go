@@ -21,7 +21,6 @@ import (
 )
 
 const (
-	gateLimit = 3 * time.Minute
 	peerLimit = 30 * time.Second
 	// crashLimit is how often a unit may exit before waiting for it is hopeless.
 	crashLimit = 2
@@ -53,7 +52,7 @@ func (r *Rollout) awaitUnits(ctx context.Context, h *topology.Host, units []plan
 			continue
 		}
 		crashed := crashWatch(host, u)
-		err := wait.For(ctx, gateLimit, func(ctx context.Context) error {
+		err := wait.For(ctx, r.GateLimit, func(ctx context.Context) error {
 			err := Probe(ctx, host, u.Health)
 			if err == nil && u.ReadiesNode {
 				err = r.nodeReady(ctx, h)
@@ -168,7 +167,7 @@ func (r *Rollout) nodeReady(ctx context.Context, h *topology.Host) error {
 }
 
 func (r *Rollout) awaitNode(ctx context.Context, h *topology.Host, task progress.Task) error {
-	err := await(ctx, gateLimit, task, func(ctx context.Context) error { return r.nodeReady(ctx, h) })
+	err := await(ctx, r.GateLimit, task, func(ctx context.Context) error { return r.nodeReady(ctx, h) })
 	if err != nil && ctx.Err() == nil {
 		return r.withJournal(ctx, h, &unitError{"kubelet", err}, nil)
 	}
@@ -176,7 +175,7 @@ func (r *Rollout) awaitNode(ctx context.Context, h *topology.Host, task progress
 }
 
 func (r *Rollout) awaitAPI(ctx context.Context, task progress.Task) error {
-	err := await(ctx, gateLimit, task, r.Kube.Ready)
+	err := await(ctx, r.GateLimit, task, r.Kube.Ready)
 	if err != nil {
 		return fmt.Errorf("%w; see `slipway exec --role control-plane -- journalctl -u kube-apiserver -u etcd -n 30`", err)
 	}
@@ -185,7 +184,7 @@ func (r *Rollout) awaitAPI(ctx context.Context, task progress.Task) error {
 
 // awaitDNS asks as a pod would, at the Service's address, which takes kube-proxy and the pod network too.
 func (r *Rollout) awaitDNS(ctx context.Context, h *topology.Host, task progress.Task) error {
-	err := await(ctx, gateLimit, task, func(ctx context.Context) error { return LookUpAPI(ctx, r.Hosts[h.Name], r.Topology) })
+	err := await(ctx, r.GateLimit, task, func(ctx context.Context) error { return LookUpAPI(ctx, r.Hosts[h.Name], r.Topology) })
 	if err != nil {
 		return fmt.Errorf("%w; see `kubectl -n kube-system get pods -o wide`, and check that UDP port 8472 is open between the nodes", err)
 	}

@@ -57,7 +57,9 @@ type Rollout struct {
 	// Revive starts a machine that a reboot has only stopped, as it does a container.
 	Revive       func(context.Context) error
 	DrainTimeout time.Duration
-	Progress     progress.Reporter
+	// GateLimit is how long a unit, a node or the API may take to become healthy.
+	GateLimit time.Duration
+	Progress  progress.Reporter
 
 	// Sent counts the bytes of the programs that went over SSH.
 	Sent atomic.Int64

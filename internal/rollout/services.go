@@ -57,7 +57,7 @@ func (r *Rollout) awaitService(ctx context.Context, a plan.AwaitService, task pr
 			return fmt.Errorf("%w; see `kubectl -n %s get events`", err, cmp.Or(ref.Namespace, "default"))
 		}
 	}
-	return await(ctx, gateLimit, task, func(ctx context.Context) error {
+	return await(ctx, r.GateLimit, task, func(ctx context.Context) error {
 		for _, path := range a.APIPaths {
 			if _, err := r.Kube.Fetch(ctx, path); err != nil {
 				return fmt.Errorf("%s: %w", path, err)
