@@ -14,10 +14,19 @@ import (
 	"slipway/internal/spec"
 )
 
-// ReadINI returns a section of one of the old inventory scripts' files.
+// ReadINI returns a section of one of the old inventory scripts' files, with values as typed: a password may hold quotes, # and ;.
 func ReadINI(file, section string) (*ini.Section, error) {
-	// A password may hold # and ;.
-	parsed, err := ini.LoadSources(ini.LoadOptions{Insensitive: true, IgnoreInlineComment: true, IgnoreContinuation: true, PreserveSurroundedQuote: true}, file)
+	return readINI(file, section, ini.LoadOptions{IgnoreInlineComment: true, PreserveSurroundedQuote: true})
+}
+
+// readSettings is for files without passwords, where quotes and a comment after a value are not part of it.
+func readSettings(file, section string) (*ini.Section, error) {
+	return readINI(file, section, ini.LoadOptions{SpaceBeforeInlineComment: true})
+}
+
+func readINI(file, section string, options ini.LoadOptions) (*ini.Section, error) {
+	options.Insensitive, options.IgnoreContinuation = true, true
+	parsed, err := ini.LoadSources(options, file)
 	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		return nil, err
 	} else if err != nil {
@@ -40,7 +49,7 @@ type Getenv = func(string) (string, bool)
 func withGCEINI(getenv Getenv) (Getenv, error) {
 	named, _ := getenv("GCE_INI_PATH")
 	file := cmp.Or(named, "inventory/gce/hosts/gce.ini")
-	section, err := ReadINI(file, "gce")
+	section, err := readSettings(file, "gce")
 	if errors.Is(err, fs.ErrNotExist) && named == "" {
 		return getenv, nil
 	} else if err != nil {
@@ -89,7 +98,7 @@ func GCE(cfg spec.GCEProvider, getenv Getenv) (spec.GCEProvider, error) {
 func Allowed(home, provider, cluster string) error {
 	providers := []string{"gce", "aws", "libvirt", "openstack", "local"}
 	file := filepath.Join(home, ".openshift-ansible")
-	section, err := ReadINI(file, ini.DefaultSection)
+	section, err := readSettings(file, ini.DefaultSection)
 	if errors.Is(err, fs.ErrNotExist) {
 		section = ini.Empty().Section("")
 	} else if err != nil {

@@ -74,7 +74,8 @@ func TestEveryOptionSetsAKeyThatExists(t *testing.T) {
 
 func TestGCEINIAsPeopleSaveIt(t *testing.T) {
 	const clean = "[gce]\nlibcloud_secrets =\ngce_project_id = shop\nzone = europe-west1-d\ngce_machine_node_type = n1-standard-4\n"
-	for _, text := range []string{clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n\r\n"), strings.NewReplacer("[gce]", "[GCE]", "zone =", "Zone:").Replace(clean)} {
+	for _, text := range []string{clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n\r\n"), strings.NewReplacer("[gce]", "[GCE]", "zone =", "Zone:").Replace(clean),
+		strings.NewReplacer("shop", `"shop"`, "-4", "-4  # was 2").Replace(clean)} {
 		cfg, _ := translate(t, "gce", environment("GCE_INI_PATH="+write(t, "gce.ini", text), "GCE_PROJECT=other"))
 		same(t, "shop europe-west1 n1-standard-4", cfg.Provider.GCE.Project, cfg.Pools["infra"].Labels["region"], cfg.MachineOf("infra").Type)
 	}
