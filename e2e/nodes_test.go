@@ -40,7 +40,7 @@ func TestControlPlaneGrowsAndHeals(t *testing.T) {
 	boot := c.gate(t, "runc", `*" start master-"*`)
 	run := c.start(t, "up", "--yes")
 	boot.await(t, run, 2)
-	held := c.host(t, "master-2").gate(t, "systemctl", `restart*etcd*`, beforeItRuns)
+	held := c.host(t, "master-2").gate(t, "systemctl", `"restart etcd"`, beforeItRuns)
 	boot.open(t)
 	held.await(t, run, 1)
 	run.stop(t, os.Kill)

@@ -98,6 +98,7 @@ func (c *cluster) seed(dir string, m machine) error {
 	}
 	id := make([]byte, 16)
 	_, _ = rand.Read(id) // It never fails.
+	// The host's own name is left to `up`, which knows the network that it belongs on.
 	const hosts = "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 
 	in := func(name string) string { return filepath.Join(dir, name) }
