@@ -64,7 +64,9 @@ func fromPushToIngress(t *testing.T, c *cluster) {
 	address := decode[struct{ Registry string }](t, c.slipway(t, "status", "-o", "json").ok(t)).Registry
 	image, err := name.ParseReference(address + "/team/hello:1")
 	check(t, err)
-	trust := remote.WithTransport(&http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}})
+	// A connection that kube-proxy sent to a pod just deleted stays there, and would wait for two minutes.
+	dialer := &net.Dialer{Timeout: 5 * time.Second}
+	trust := remote.WithTransport(&http.Transport{DialContext: dialer.DialContext, TLSClientConfig: &tls.Config{RootCAs: roots}})
 	auth := remote.WithAuth(&authn.Basic{Username: string(login["username"]), Password: string(login["password"])})
 	if err := remote.Write(image, busyboxImage(t), trust); err == nil || !strings.Contains(err.Error(), "401") && !strings.Contains(err.Error(), "UNAUTHORIZED") {
 		t.Errorf("a push without a login gave %v", err)
