@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // TestTeam has two operators, each with a checkout and a state folder of their own.
@@ -103,17 +104,27 @@ func limitAndPause(t *testing.T, c *cluster) {
 	c.up(t, "--yes", "--limit", "compute-1")
 	one.sh(t, edited).fails(t)
 	two.sh(t, edited).ok(t)
-	c.healthy(t) // a kubelet that restarts marks its pods unready until it has probed them
-	wantText(t, c.slipway(t, "status").ok(t), "the last run had --limit compute-1")
+	wantText(t, wellStatus(t, c), "the last run had --limit compute-1")
 
 	c.configure(t, "hosts: {compute-2: {paused: true}}")
 	two.sh(t, "systemctl stop kube-router").ok(t)
 	c.up(t, "--yes")
 	two.sh(t, edited).ok(t)
-	wantText(t, c.slipway(t, "plan", "--detailed-exitcode").ok(t)+c.slipway(t, "status").ok(t), "compute-2 is paused and", "- compute-2 is paused\n", "kube-router is not running")
+	wantText(t, c.slipway(t, "plan", "--detailed-exitcode").ok(t)+wellStatus(t, c), "compute-2 is paused and", "- compute-2 is paused\n", "kube-router is not running")
 	c.configure(t, "")
 	c.up(t, "--yes")
 	two.sh(t, edited).fails(t)
+}
+
+// wellStatus asks more than once: a kubelet that restarts marks its pods unready until it has probed them.
+func wellStatus(t *testing.T, c *cluster) string {
+	t.Helper()
+	var r result
+	eventually(t, 15*time.Second, "status exits with 0", func() error {
+		r = c.slipway(t, "status")
+		return r.err()
+	})
+	return r.ok(t)
 }
 
 // frozenHolder stops a run between two of its changes, for longer than its lease.
