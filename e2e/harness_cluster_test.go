@@ -149,17 +149,24 @@ type status struct {
 	}
 }
 
+// awaitStatus returns what `status` prints once it exits with 0.
+func (c *cluster) awaitStatus(t *testing.T, limit time.Duration, flags ...string) string {
+	t.Helper()
+	var r result
+	eventually(t, limit, "the cluster is healthy", func() error {
+		r = c.slipway(t, append([]string{"status"}, flags...)...)
+		return r.err()
+	})
+	return r.ok(t)
+}
+
 // healthy waits until `status` finds nothing wrong.
 func (c *cluster) healthy(t *testing.T) status {
 	t.Helper()
-	var r result
-	eventually(t, 2*time.Minute, "the cluster is healthy", func() error {
-		r = c.slipway(t, "status", "-o", "json")
-		return r.err()
-	})
-	s := decode[status](t, r.stdout)
+	out := c.awaitStatus(t, 2*time.Minute, "-o", "json")
+	s := decode[status](t, out)
 	if !s.Healthy || len(s.Problems) > 0 {
-		t.Fatalf("status exits with 0, yet says:\n%s", r.stdout)
+		t.Fatalf("status exits with 0, yet says:\n%s", out)
 	}
 	return s
 }

@@ -96,6 +96,8 @@ func savedPlans(t *testing.T, a, b *cluster) {
 
 func limitAndPause(t *testing.T, c *cluster) {
 	const edit, edited = "echo '# mine' >>/var/lib/kubelet/config.yaml", "grep -q mine /var/lib/kubelet/config.yaml"
+	// A kubelet that restarts marks its pods unready until it has probed them.
+	const probed = 15 * time.Second
 	one, two := c.host(t, "compute-1"), c.host(t, "compute-2")
 	one.sh(t, edit).ok(t)
 	two.sh(t, edit).ok(t)
@@ -104,27 +106,16 @@ func limitAndPause(t *testing.T, c *cluster) {
 	c.up(t, "--yes", "--limit", "compute-1")
 	one.sh(t, edited).fails(t)
 	two.sh(t, edited).ok(t)
-	wantText(t, wellStatus(t, c), "the last run had --limit compute-1")
+	wantText(t, c.awaitStatus(t, probed), "the last run had --limit compute-1")
 
 	c.configure(t, "hosts: {compute-2: {paused: true}}")
 	two.sh(t, "systemctl stop kube-router").ok(t)
 	c.up(t, "--yes")
 	two.sh(t, edited).ok(t)
-	wantText(t, c.slipway(t, "plan", "--detailed-exitcode").ok(t)+wellStatus(t, c), "compute-2 is paused and", "- compute-2 is paused\n", "kube-router is not running")
+	wantText(t, c.slipway(t, "plan", "--detailed-exitcode").ok(t)+c.awaitStatus(t, probed), "compute-2 is paused and", "- compute-2 is paused\n", "kube-router is not running")
 	c.configure(t, "")
 	c.up(t, "--yes")
 	two.sh(t, edited).fails(t)
-}
-
-// wellStatus asks more than once: a kubelet that restarts marks its pods unready until it has probed them.
-func wellStatus(t *testing.T, c *cluster) string {
-	t.Helper()
-	var r result
-	eventually(t, 15*time.Second, "status exits with 0", func() error {
-		r = c.slipway(t, "status")
-		return r.err()
-	})
-	return r.ok(t)
 }
 
 // frozenHolder stops a run between two of its changes, for longer than its lease.
