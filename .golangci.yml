@@ -42,33 +42,33 @@ linters:
           deny: [{pkg: slipway/internal/topology}]
         before-preflight:
           files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology}/**"]
-          deny: [{pkg: slipway/internal/preflight}]
+          deny: [{pkg: slipway/internal/versions}, {pkg: slipway/internal/preflight}]
         before-pki:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,preflight}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight}/**"]
           deny: [{pkg: slipway/internal/pki}]
         before-desired:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,preflight,pki}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki}/**"]
           deny: [{pkg: slipway/internal/desired}]
         before-render:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,preflight,pki,desired}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired}/**"]
           deny: [{pkg: slipway/internal/render}]
         before-plan:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,preflight,pki,desired,render}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render}/**"]
           deny: [{pkg: slipway/internal/plan}]
         before-etcd:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,preflight,pki,desired,render,plan}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan}/**"]
           deny: [{pkg: slipway/internal/etcd}, {pkg: slipway/internal/kube}]
         before-rollout:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,preflight,pki,desired,render,plan,etcd,kube}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,etcd,kube}/**"]
           deny: [{pkg: slipway/internal/rollout}]
         before-cluster:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,preflight,pki,desired,render,plan,etcd,kube,rollout}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,etcd,kube,rollout}/**"]
           deny: [{pkg: slipway/internal/cluster}]
         before-ui:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,preflight,pki,desired,render,plan,etcd,kube,rollout,cluster}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,etcd,kube,rollout,cluster}/**"]
           deny: [{pkg: slipway/internal/ui}]
         before-cli:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,preflight,pki,desired,render,plan,etcd,kube,rollout,cluster,ui}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,etcd,kube,rollout,cluster,ui}/**"]
           deny: [{pkg: slipway/internal/cli}]
         e2e:
           files: ["**/e2e/**"]

@@ -16,7 +16,7 @@ var kubernetesRelease = regexp.MustCompile(`^1\.\d+(\.\d+)?$`)
 func kubernetesVersion(value any) (string, error) {
 	version, err := text(value)
 	if version = strings.TrimPrefix(version, "v"); err == nil && !kubernetesRelease.MatchString(version) {
-		err = errors.New("it must be a Kubernetes version, such as v1.34.3")
+		err = errors.New("it must be a Kubernetes version, such as v1.37.3")
 	}
 	return version, err
 }

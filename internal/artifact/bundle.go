@@ -44,16 +44,21 @@ type Bundled struct {
 
 // NewBundle first obtains all that the cache lacks.
 func (c *Cache) NewBundle(ctx context.Context, r release.Release, refs []Ref) (*Bundle, error) {
+	b := &Bundle{Format: bundleFormat, Kubernetes: r.Kubernetes, Source: r.Source}
+	return b, c.AddToBundle(ctx, b, r, refs)
+}
+
+// AddToBundle adds further artifacts, such as another version of a component that it has.
+func (c *Cache) AddToBundle(ctx context.Context, b *Bundle, r release.Release, refs []Ref) error {
 	set, err := c.Get(ctx, r, refs)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	b := &Bundle{Format: bundleFormat, Kubernetes: r.Kubernetes, Source: r.Source}
 	for _, ref := range slices.SortedFunc(maps.Keys(set), Ref.Compare) {
 		recipe, _ := r.Recipe(ref.Component, ref.Arch) // Get has used it
 		b.Artifacts = append(b.Artifacts, Bundled{set[ref], recipe.Origin(), r.Digest(ref.Component, ref.Arch)})
 	}
-	return b, nil
+	return nil
 }
 
 // Adopt puts a file that no recipe gives into the cache, as an artifact.

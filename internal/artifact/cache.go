@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/sync/semaphore"
 
 	"slipway/internal/artifact/gobuild"
 	"slipway/internal/artifact/store"
@@ -33,6 +34,8 @@ type Cache struct {
 	store    store.Store
 	mirrors  mirrors
 	progress progress.Reporter
+	// compiling lets one module compile at a time: a build uses every core, and finds what those before it share.
+	compiling *semaphore.Weighted
 	// bundle, once imported, is all that there is.
 	bundle *Bundle
 	// noDir says why there is no folder to use.
@@ -41,7 +44,7 @@ type Cache struct {
 
 // New returns a Cache without touching the disk.
 func New(o Options) *Cache {
-	c := &Cache{mirrors: o.Mirrors, progress: o.Progress}
+	c := &Cache{mirrors: o.Mirrors, progress: o.Progress, compiling: semaphore.NewWeighted(1)}
 	if c.progress == nil {
 		c.progress = progress.Discard{}
 	}

@@ -55,7 +55,12 @@ func (c *Cache) fromSource(ctx context.Context, job *store.Job, wants []want, ta
 	for _, w := range wants {
 		builds = append(builds, *w.Build)
 	}
+	task.Update("waiting for the other modules, which compile one at a time")
+	if err := c.compiling.Acquire(ctx, 1); err != nil {
+		return err
+	}
 	programs, err := gobuild.Build(ctx, job.Scratch, builds, task)
+	c.compiling.Release(1)
 	if err != nil {
 		return err
 	}

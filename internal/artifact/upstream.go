@@ -91,6 +91,9 @@ func (c *Cache) fromRegistry(ctx context.Context, job *store.Job, wants []want, 
 	if redacted := download.Redact(reference); redacted != reference {
 		return fmt.Errorf("the mirror for %s holds credentials: remove them, and use `docker login`", redacted)
 	}
+	if w.Pull.SHA256 != "" {
+		reference += "@sha256:" + w.Pull.SHA256
+	}
 	img, err := image.Pull(ctx, client, reference, w.Platform, job.Keep, task)
 	if err != nil {
 		return fmt.Errorf("pulling %s: %w: %s", reference, err, advice)

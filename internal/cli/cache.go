@@ -5,7 +5,7 @@ import "github.com/spf13/cobra"
 func (a *app) cache() *cobra.Command {
 	fill := &cobra.Command{
 		Use:   "fill",
-		Short: "Fetch all that a new cluster of this spec needs, and start nothing",
+		Short: "Fetch all that it takes to make or upgrade a cluster of this spec, and start nothing",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.open(true)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -90,7 +89,7 @@ func (a *app) configValidate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			r, err := release.Find(cfg.Kubernetes.Version, cmp.Or(cfg.Source, spec.Upstream))
+			r, err := release.ForNewCluster(&cfg.Cluster, cfg.Source)
 			if err != nil {
 				return fmt.Errorf("kubernetes.version: %w", err)
 			}

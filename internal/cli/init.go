@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"slipway/internal/release"
 	"slipway/internal/spec"
 )
 
@@ -18,7 +19,7 @@ func (a *app) init() *cobra.Command {
 		Short: "Write a short, commented cluster.yaml",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			content, err := spec.Starter(provider, append(args, "demo")[0])
+			content, err := spec.Starter(provider, append(args, "demo")[0], release.Newest().Name)
 			if err != nil {
 				return err
 			}

@@ -20,6 +20,8 @@ import (
 	"slipway/internal/progress"
 	"slipway/internal/record"
 	"slipway/internal/spec"
+	"slipway/internal/topology"
+	"slipway/internal/versions"
 )
 
 const passphraseEnv = "SLIPWAY_BACKUP_PASSPHRASE"
@@ -40,7 +42,7 @@ func (c *Cluster) Backup(ctx context.Context, file string, choice spec.Backup) (
 	if len(choice.Recipients) == 0 && !choice.Unencrypted {
 		choice = c.spec.Backup
 	}
-	s, _, clients, err := c.look(ctx)
+	s, t, clients, err := c.look(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +57,7 @@ func (c *Cluster) Backup(ctx context.Context, file string, choice spec.Backup) (
 			return err
 		}
 		defer func() { _ = out.Cleanup() }()
-		if err := c.writeBackup(ctx, out, clients, s.record, recipients); err != nil {
+		if err := c.writeBackup(ctx, out, clients, t, s.record, recipients); err != nil {
 			return err
 		}
 		// Keys that changed meanwhile might not fit the snapshot.
@@ -75,7 +77,12 @@ func (c *Cluster) Backup(ctx context.Context, file string, choice spec.Backup) (
 	return saved, nil
 }
 
-func (c *Cluster) writeBackup(ctx context.Context, w io.Writer, clients *clients, r *record.Record, recipients []age.Recipient) error {
+func (c *Cluster) writeBackup(
+	ctx context.Context, w io.Writer, clients *clients, t *topology.Cluster, r *record.Record, recipients []age.Recipient,
+) error {
+	// After an upgrade that stopped early, the record names a version that has not written this data.
+	r = r.Clone()
+	r.Kubernetes = versions.Running(t, r)
 	if err := os.MkdirAll(string(c.state), 0o700); err != nil {
 		return err
 	}

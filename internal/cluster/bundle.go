@@ -15,7 +15,6 @@ import (
 	"slipway/internal/progress"
 	"slipway/internal/provider/local"
 	"slipway/internal/release"
-	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
 
@@ -23,7 +22,7 @@ const baseImage = "local-base-image"
 
 // CreateBundle writes all that a cluster of this spec needs on hosts of some architectures, and this machine's tools.
 func (c *Cluster) CreateBundle(ctx context.Context, w io.Writer, architectures []string) (*artifact.Bundle, error) {
-	r, err := c.release(ctx, nil)
+	r, err := c.offlineRelease(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +36,11 @@ func (c *Cluster) CreateBundle(ctx context.Context, w io.Writer, architectures [
 	b, err := c.cache.NewBundle(ctx, r, refs)
 	if err != nil {
 		return nil, err
+	}
+	for component, version := range r.Via() {
+		if err := c.cache.AddToBundle(ctx, b, r.At(component, version), refsFor(component, architectures...)); err != nil {
+			return nil, err
+		}
 	}
 	if c.spec.Provider.Local != nil {
 		base, err := c.cache.Adopt(ctx, artifact.Artifact{Component: baseImage, Version: local.ImageName(), Arch: runtime.GOARCH}, "rootfs.tar",
@@ -76,19 +80,27 @@ func (c *Cluster) importBundle(ctx context.Context) error {
 	})
 }
 
-// bundled returns the release that the bundle holds, whichever Slipway made it.
-func (c *Cluster) bundled() (release.Release, error) {
-	r := release.Release{Kubernetes: c.bundle.Kubernetes, Source: c.bundle.Source}
-	if !strings.HasPrefix(r.Kubernetes+".", c.spec.Kubernetes.Version+".") || cmp.Or(c.spec.Source, r.Source) != r.Source {
-		return r, fmt.Errorf("%s has Kubernetes %s from the source %s, which is not what the spec asks for: make a bundle from this spec", c.Bundle, r.Kubernetes, r.Source)
+// bundled returns the release that the bundle holds, whichever Slipway made it, or nil without a bundle.
+func (c *Cluster) bundled(ctx context.Context) (*release.Release, error) {
+	if err := c.importBundle(ctx); err != nil || c.bundle == nil {
+		return nil, err
 	}
-	versions := map[string]spec.Pin{}
+	r := release.Release{Kubernetes: c.bundle.Kubernetes, Source: c.bundle.Source}
+	if _, err := release.Find(release.MinorOf(r.Kubernetes), r.Source); err != nil {
+		return nil, fmt.Errorf("%s has Kubernetes %s: use the Slipway that made it", c.Bundle, r.Kubernetes)
+	}
+	if !r.Is(cmp.Or(c.spec.Kubernetes.Version, r.Kubernetes)) || cmp.Or(c.spec.Source, r.Source) != r.Source {
+		return nil, fmt.Errorf("%s has Kubernetes %s from the source %s, which is not what the spec asks for: "+
+			"make a bundle from this spec", c.Bundle, r.Kubernetes, r.Source)
+	}
 	for _, a := range c.bundle.Artifacts {
-		if own := r.Version(a.Component); own != "" && own != a.Version && a.Pin == "" {
-			versions[a.Component] = spec.Pin{Version: a.Version}
+		own := r.Version(a.Component)
+		intermediate := slices.Contains(r.Intermediates(a.Component), a.Version)
+		if own != "" && own != a.Version && a.Pin == "" && !intermediate {
+			r = r.At(a.Component, a.Version)
 		}
 	}
-	return r.Pinned(versions)
+	return &r, nil
 }
 
 // checkPackages names what a host would have to fetch from its distribution, which a bundle does not have.

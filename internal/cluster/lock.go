@@ -18,8 +18,10 @@ type run struct {
 	*Cluster
 	lock     *record.Lock
 	approved map[string]bool
-	changed  bool
-	sent     int64
+	// told are the notes that the operator has seen.
+	told    []string
+	changed bool
+	sent    int64
 	// entry is this run's in the history.
 	entry record.Run
 }

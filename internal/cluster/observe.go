@@ -11,6 +11,7 @@ import (
 	"slipway/internal/facts"
 	"slipway/internal/kube"
 	"slipway/internal/pki"
+	"slipway/internal/ports"
 	"slipway/internal/record"
 	"slipway/internal/remote"
 	"slipway/internal/render"
@@ -77,6 +78,13 @@ func (c *clients) observe(ctx context.Context, stored *record.Record, charts map
 			live.Objects, err = c.kube.Objects(reading, stored.Objects)
 			return err
 		})
+		if stored.DNSPort != ports.DNS {
+			group.Go(func() error {
+				policies, err := c.kube.NetworkPolicies(reading)
+				live.OldDNSPolicies = facts.OldDNSPolicies(policies)
+				return err
+			})
+		}
 		live.Releases = map[record.Release]bool{}
 		group.Go(func() (err error) {
 			for name, chart := range charts {

@@ -14,11 +14,11 @@ import (
 	"slipway/internal/facts"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
+	"slipway/internal/ports"
 	"slipway/internal/preflight"
 	"slipway/internal/record"
 	"slipway/internal/release"
 	"slipway/internal/render"
-	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
 
@@ -63,8 +63,9 @@ func (c *Cluster) preview(ctx context.Context, f *fleet, lock *record.Lock) (*Pr
 		return nil, err
 	}
 	if s.record == nil && len(c.machineChanges(f, true)) > 0 {
-		_, err := release.Find(c.spec.Kubernetes.Version, cmp.Or(c.spec.Source, spec.Upstream))
-		return &Preview{Cluster: c.spec.Name, Machines: c.machineChanges(f, true), Plan: new(plan.Plan)}, err
+		r, err := release.ForNewCluster(&c.spec.Cluster, c.spec.Source)
+		p := &plan.Plan{Notes: release.SupportWarningsForNew(r.Kubernetes, time.Now())}
+		return &Preview{Cluster: c.spec.Name, Machines: c.machineChanges(f, true), Plan: p}, err
 	}
 	d, err := c.decide(ctx, s)
 	if err != nil {
@@ -81,6 +82,8 @@ type decision struct {
 	topology *topology.Cluster
 	release  release.Release
 	desired  *desired.State
+	// interim is set when the plan leads only part of the way to the spec, so that another must follow.
+	interim bool
 }
 
 // decide takes a survey through the stages that open no connection, with one look at etcd and the API between them.
@@ -102,9 +105,11 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 	if err := preflight.Check(preflight.Input{Input: in, Topology: d.topology, Misplaced: misplaced, Record: s.record, Silent: d.Silent, NoTunnel: s.noTunnel()}); err != nil {
 		return nil, err
 	}
-	if d.release, err = c.release(ctx, s.record); err != nil {
+	choice, err := c.chooseRelease(ctx, d.topology, s.record, d.Held)
+	if err != nil {
 		return nil, err
 	}
+	d.release = choice.Release
 	next, err := c.nextRecord(s, d.release)
 	if err != nil {
 		return nil, err
@@ -118,6 +123,9 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 			return nil, err
 		}
 	}
+	if s.record == nil || render.DNSHasLeftOldPort(live) {
+		next.DNSPort = ports.DNS
+	}
 
 	needs := render.Needs(d.topology)
 	software, err := c.software(ctx, d.release, s.record, needs)
@@ -128,7 +136,8 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 	for _, ref := range needs {
 		next.Software = append(next.Software, software[ref])
 	}
-	input := render.Input{Cluster: d.topology, Keys: next.Keys, Software: software, Secrets: c.secrets, Live: live, Now: time.Now()}
+	input := render.Input{Cluster: d.topology, Keys: next.Keys, Software: software, Secrets: c.secrets, Live: live,
+		DNSOnOldPort: next.DNSPort != ports.DNS, Now: time.Now()}
 	if err := c.readFiles(&input); err != nil {
 		return nil, err
 	}
@@ -151,7 +160,8 @@ func (c *Cluster) decide(ctx context.Context, s *survey) (d *decision, err error
 	if d.Plan, err = plan.Make(planning); err != nil {
 		return nil, err
 	}
-	d.Notes = append(d.Notes, warnings...)
+	d.Notes = slices.Concat(d.Notes, warnings, choice.Notes)
+	d.interim = choice.Interim || d.desired.Interim && !planning.Limited && !d.Unnetworked
 	for _, h := range d.topology.Leaving {
 		if h.Name != c.errand.Remove && !h.Vanished && !d.Partial {
 			d.Unlisted = append(d.Unlisted, h.Name)
@@ -184,9 +194,6 @@ func (c *Cluster) nextRecord(s *survey, r release.Release) (*record.Record, erro
 
 // addNotes makes a note, not a failure, of a preemptible member that does not answer, and of an entry without a machine.
 func (c *Cluster) addNotes(d *decision) {
-	if kept := keptComponents(d.release); len(kept) > 0 && !c.Refresh {
-		d.Notes = append(d.Notes, fmt.Sprintf("this Slipway pins other versions of %s; `slipway up --refresh-components` moves to newer ones", strings.Join(kept, ", ")))
-	}
 	if issuer, err := c.issuer(); d.record != nil && d.record.Keys.Rotation == nil && !c.errand.RotateCA && c.spec.CA != nil && (err != nil || issuer.Cert != d.record.Keys.CA.Cert) {
 		d.Notes = append(d.Notes, "the spec's ca is not the cluster's; `slipway certs rotate-ca` moves to it")
 	}

@@ -12,11 +12,11 @@ import (
 
 // checkBackup refuses a restore before it looks at any host.
 func (c *Cluster) checkBackup(f *fleet) error {
-	saved := c.errand.Restore.Record
+	saved, asked := c.errand.Restore.Record, c.spec.Kubernetes.Version
 	switch {
 	case saved.Name != c.spec.Name:
 		return fmt.Errorf("the backup is of cluster %s, and the spec is for %s: use that cluster's spec", saved.Name, c.spec.Name)
-	case facts.Minor(saved.Kubernetes) != facts.Minor(c.spec.Kubernetes.Version):
+	case asked != "" && facts.Minor(saved.Kubernetes) != facts.Minor(asked):
 		return fmt.Errorf("the backup is of Kubernetes %s: set kubernetes.version to that, and upgrade afterwards", saved.Kubernetes)
 	case f.UID != "" && f.UID != saved.UID:
 		return c.errAnother(f.UID)
@@ -46,6 +46,10 @@ func (c *Cluster) adoptBackup(s *survey) error {
 	}
 	if err := c.checkProtected(live.Protected, "restore"); err != nil {
 		return err
+	}
+	if c.spec.Kubernetes.Version == "" && facts.Minor(live.Kubernetes) != facts.Minor(next.Kubernetes) {
+		return fmt.Errorf("the cluster is on Kubernetes %s and the backup is of %s: "+
+			"to go back to that version, name it in kubernetes.version", live.Kubernetes, next.Kubernetes)
 	}
 	s.machines = slices.DeleteFunc(s.machines, func(m *Machine) bool { return m.Leaving && m.Facts == nil })
 	hosts, ranges := map[string]record.Host{}, map[netip.Prefix]bool{}

@@ -120,9 +120,9 @@ func (r *run) checkSaved(ctx context.Context, f *fleet) error {
 	case was.UID != now.UID || was.Serial != now.Serial:
 		moved = "another run has changed the cluster since (see `slipway history`)"
 	case was.Inputs != now.Inputs:
-		moved = "the spec, or a file or secret that it names, has changed since"
+		moved = "the spec, or a file or secret that it names, has changed since, or another version of Slipway saved it"
 	case !slices.EqualFunc(was.Steps, now.Steps, Step.same):
-		moved = "the hosts have changed since, and would need other steps"
+		moved = "the hosts have changed since, and would need other steps, or another version of Slipway saved it"
 	default:
 		for _, step := range now.Steps {
 			r.approved[step.String()] = true

@@ -1,19 +1,15 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"runtime"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/version"
-
 	"golang.org/x/sync/errgroup"
 
 	"slipway/internal/artifact"
-	"slipway/internal/facts"
 	"slipway/internal/plan"
 	"slipway/internal/provider/local"
 	"slipway/internal/record"
@@ -21,72 +17,6 @@ import (
 	"slipway/internal/render"
 	"slipway/internal/spec"
 )
-
-// release chooses the source and the versions. What the record has stays, unless the spec or Refresh says otherwise.
-func (c *Cluster) release(ctx context.Context, stored *record.Record) (r release.Release, err error) {
-	switch err = c.importBundle(ctx); {
-	case err != nil:
-	case c.bundle != nil:
-		r, err = c.bundled()
-	case stored == nil:
-		r, err = c.firstRelease(ctx)
-	default:
-		r, err = release.Find(c.spec.Kubernetes.Version, cmp.Or(c.spec.Source, stored.Source))
-	}
-	if err == nil && stored != nil {
-		r, err = keep(r, c.spec.Kubernetes.Version, stored, c.Refresh)
-	}
-	if err != nil {
-		return r, err
-	}
-	return r.With(c.spec.Images).Pinned(c.spec.Components)
-}
-
-// keep holds a release to what a cluster has. A refresh lets go of all that is older than the release's.
-func keep(r release.Release, asked string, stored *record.Record, refresh bool) (release.Release, error) {
-	if r.Source != stored.Source || facts.Minor(r.Kubernetes) != facts.Minor(stored.Kubernetes) {
-		return r, nil
-	}
-	stays := func(have, pinned string) bool {
-		return have != pinned && (!refresh || version.MustParseGeneric(have).GreaterThan(version.MustParseGeneric(pinned)))
-	}
-	if strings.HasPrefix(stored.Kubernetes, asked+".") && stays(stored.Kubernetes, r.Kubernetes) {
-		r.Kubernetes = stored.Kubernetes
-	}
-	kept := map[string]spec.Pin{}
-	for _, s := range stored.Software {
-		if pinned := r.Version(s.Component); pinned != "" && s.Pin == "" && !release.FollowsKubernetes(s.Component) && stays(s.Version, pinned) {
-			kept[s.Component] = spec.Pin{Version: s.Version}
-		}
-	}
-	return r.Pinned(kept)
-}
-
-// keptComponents are those that stay at another version than this Slipway's, and not because the spec pins them.
-func keptComponents(r release.Release) []string {
-	own := release.Release{Kubernetes: r.Kubernetes, Source: r.Source}
-	return slices.DeleteFunc(r.Components(), func(name string) bool {
-		return r.Version(name) == own.Version(name) || r.Digest(name, "amd64")+r.Digest(name, "arm64") != ""
-	})
-}
-
-func (c *Cluster) firstRelease(ctx context.Context) (release.Release, error) {
-	version := c.spec.Kubernetes.Version
-	if c.chosen == nil {
-		r, err := release.Find(version, cmp.Or(c.spec.Source, spec.Upstream))
-		if err == nil && c.spec.Source == "" && c.spec.Provider.Local != nil && !c.cache.Has(r.With(c.spec.Images), c.expected(runtime.GOARCH)) {
-			if silent := c.cache.UpstreamAnswers(ctx, r); silent != nil && ctx.Err() == nil {
-				c.Progress.Note("the upstream source does not answer, so this cluster uses the packages source; set `source` in cluster.yaml to choose")
-				r, err = release.Find(version, spec.Packages)
-			}
-		}
-		if err != nil {
-			return r, err
-		}
-		c.chosen = &r
-	}
-	return *c.chosen, nil
-}
 
 // expected is the software that the spec needs on hosts of an architecture.
 func (c *Cluster) expected(arch string) []artifact.Ref {
@@ -101,12 +31,33 @@ func (c *Cluster) expected(arch string) []artifact.Ref {
 	return refs
 }
 
-// Fill fetches all that a new cluster of this spec needs, and starts nothing.
+// Fill fetches all that this spec needs, for a new cluster or for an upgrade to it, and starts nothing.
 func (c *Cluster) Fill(ctx context.Context) error {
-	r, err := c.release(ctx, nil)
+	r, err := c.offlineRelease(ctx)
 	if err != nil {
 		return err
 	}
+	if err := c.fill(ctx, r); err != nil {
+		return err
+	}
+	for component, version := range r.Via() {
+		if _, err := c.cache.Get(ctx, r.At(component, version), refsFor(component, runtime.GOARCH)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func refsFor(component string, architectures ...string) []artifact.Ref {
+	var refs []artifact.Ref
+	for _, arch := range architectures {
+		refs = append(refs, artifact.Ref{Component: component, Arch: arch})
+	}
+	return refs
+}
+
+// fill fetches all that a new cluster needs of a release.
+func (c *Cluster) fill(ctx context.Context, r release.Release) error {
 	group, ctx := errgroup.WithContext(ctx)
 	if c.spec.Provider.Local != nil {
 		group.Go(func() error { return local.Prepare(ctx, c.localOptions()) })
@@ -121,9 +72,9 @@ func (c *Cluster) Fill(ctx context.Context) error {
 	return group.Wait()
 }
 
-// Program returns the path of a tool for this machine, in the version that a new cluster of this spec has.
+// Program returns the path of a tool for this machine, in the version that goes with the spec.
 func (c *Cluster) Program(ctx context.Context, component string) (string, error) {
-	r, err := c.release(ctx, nil)
+	r, err := c.offlineRelease(ctx)
 	if err != nil {
 		return "", err
 	}

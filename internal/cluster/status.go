@@ -11,9 +11,11 @@ import (
 
 	"slipway/internal/facts"
 	"slipway/internal/record"
+	"slipway/internal/release"
 	"slipway/internal/render"
 	"slipway/internal/rollout"
 	"slipway/internal/spec"
+	"slipway/internal/versions"
 )
 
 // Status is how a cluster is doing.
@@ -97,6 +99,7 @@ func (c *Cluster) Status(ctx context.Context, deep bool) (*Status, error) {
 	for _, software := range r.Software {
 		status.Versions[software.Component] = software.Version
 	}
+	status.Notes = append(status.Notes, release.SupportWarnings(versions.Running(t, r), time.Now())...)
 	status.addNotes(c, s)
 	status.addHosts(c, s, live)
 	status.addControlPlane(ctx, s, live)

@@ -68,6 +68,9 @@ func (r *run) up(ctx context.Context) (*decision, error) {
 	if err == nil {
 		d, err = r.afterLeavers(ctx, d)
 	}
+	if err == nil {
+		d, err = r.finishInterim(ctx, d)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -75,6 +78,26 @@ func (r *run) up(ctx context.Context) (*decision, error) {
 		return r.rotateCA(ctx, d)
 	case r.errand.RotateEncryption:
 		return r.rotateEncryption(ctx, d)
+	}
+	return d, nil
+}
+
+// maxFollowUps is how many more plans an interim one can need: one once the API answers, and one for the last step.
+const maxFollowUps = 2
+
+// finishInterim plans and applies again while the last plan led only part of the way.
+func (r *run) finishInterim(ctx context.Context, d *decision) (*decision, error) {
+	for round := 0; d.interim; round++ {
+		if round == maxFollowUps {
+			return nil, errors.New("the cluster is only part of the way to its spec: `slipway plan` shows what is left")
+		}
+		f, err := r.listMachines(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if d, err = r.again(ctx, f); err != nil {
+			return nil, err
+		}
 	}
 	return d, nil
 }
@@ -109,7 +132,7 @@ func (r *run) makeMachines(ctx context.Context) (*survey, error) {
 	r.changed = len(r.machineChanges(f, true)) > 0
 	if f.UID == "" && r.spec.Provider.Local != nil {
 		// No host is left idle while a first build takes minutes.
-		if err := r.Fill(ctx); err != nil {
+		if err := r.fillForFirstRun(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -133,6 +156,19 @@ func (r *run) makeMachines(ctx context.Context) (*survey, error) {
 		return nil, err
 	}
 	return r.survey(ctx, f, r.lock)
+}
+
+// fillForFirstRun fetches the software for hosts that do not exist yet: a new cluster's, or a backup's.
+func (r *run) fillForFirstRun(ctx context.Context) error {
+	var saved *record.Record
+	if r.errand.Restore != nil {
+		saved = r.errand.Restore.Record
+	}
+	choice, err := r.chooseRelease(ctx, &topology.Cluster{Spec: r.spec}, saved, nil)
+	if err != nil {
+		return err
+	}
+	return r.fill(ctx, choice.Release)
 }
 
 // approve plans under the lock, and asks about whatever disrupts and has not been agreed to.
@@ -185,7 +221,10 @@ func (r *run) converge(ctx context.Context, s *survey) (*decision, error) {
 		return nil, err
 	}
 	for _, note := range d.Notes {
-		r.Progress.Note("%s", note)
+		if !slices.Contains(r.told, note) {
+			r.told = append(r.told, note)
+			r.Progress.Note("%s", note)
+		}
 	}
 	r.changed = r.changed || !d.Plan.Empty()
 	entry, err := r.noted(d)
@@ -200,7 +239,7 @@ func (r *run) converge(ctx context.Context, s *survey) (*decision, error) {
 			if err != nil {
 				return err
 			}
-			return r.writeBackup(ctx, w, d.clients, stored, recipients)
+			return r.writeBackup(ctx, w, d.clients, d.topology, stored, recipients)
 		},
 		Topology: d.topology, Hosts: s.connections(), Lock: r.lock, Etcd: d.etcd, Kube: d.kube, Stored: s.record,
 		Open: r.open, RunHere: r.runHere(s), Helm: r.helm(d), DrainTimeout: r.DrainTimeout, GateLimit: r.allow(gateLimit), Progress: r.Progress,
@@ -208,7 +247,8 @@ func (r *run) converge(ctx context.Context, s *survey) (*decision, error) {
 		Destroy: func(ctx context.Context, name string) error { return r.provider.Remove(ctx, s.UID, name) },
 	}
 	if s.record, err = roll.Run(ctx, d.Plan); !d.Partial {
-		r.errand.Maintenance = plan.Maintenance{}
+		// A later pass must not patch or reboot again.
+		r.errand.Maintenance, r.errand.Upgrade = plan.Maintenance{}, false
 	}
 	r.sent += roll.Sent.Load()
 	// The spec must follow a host that is out, even if something after that failed.

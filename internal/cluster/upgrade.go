@@ -17,7 +17,7 @@ func etcdHealth() string { return fmt.Sprintf("http://127.0.0.1:%d/readyz", port
 
 // checkUpgrade lets one begin only on a whole etcd, and warns of what it would break.
 func checkUpgrade(ctx context.Context, d *decision, in plan.Input) (warnings []string, err error) {
-	if !in.UpgradeBegins() {
+	if in.BeginningUpgrade() == "" {
 		return nil, nil
 	}
 	for _, h := range d.topology.With(spec.Etcd) {
@@ -29,7 +29,8 @@ func checkUpgrade(ctx context.Context, d *decision, in plan.Input) (warnings []s
 			err = wait.For(ctx, 5*time.Second, func(ctx context.Context) error { return rollout.Probe(ctx, d.find(h.Name).Conn, etcdHealth()) })
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: etcd is not healthy (%w), so no upgrade begins: change kubernetes.version back, mend that with `slipway up` or `slipway node replace`, and upgrade then", h.Name, err)
+			return nil, fmt.Errorf("%s: etcd is not healthy (%w), so no upgrade begins: change the version back, "+
+				"mend that with `slipway up` or `slipway node replace`, and upgrade then", h.Name, err)
 		}
 	}
 	apis, err := d.kube.Doomed(ctx, in.Record.Kubernetes)

@@ -24,6 +24,8 @@ type Service struct {
 	Needs []string
 	// BeforeCharts is set when charts may use its objects, such as a Secret.
 	BeforeCharts bool
+	// AlwaysAwaited is set when the next plan needs its rollout to have ended, even one that an earlier run began.
+	AlwaysAwaited bool
 	// It works once any one of Probes holds, and all APIPaths answer.
 	Probes   []Probe
 	APIPaths []string

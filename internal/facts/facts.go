@@ -52,8 +52,10 @@ type Host struct {
 	Routes      []Route
 	Listeners   []Listener
 	// ResolvConf is the file with the real name servers, behind any local stub.
-	ResolvConf  string
-	NameServers []netip.Addr
+	ResolvConf string
+	// NameServers are all that it lists, and ResolverOptions its lines for search domains and options.
+	NameServers     []netip.Addr
+	ResolverOptions []string
 
 	// Stamp is nil on a host of no cluster, and Record on a host that keeps none.
 	Stamp  *record.Stamp
@@ -164,6 +166,8 @@ type Cluster struct {
 	Objects map[record.Object]*unstructured.Unstructured
 	// Releases are those of the spec's Helm releases that are deployed.
 	Releases map[record.Release]bool
+	// OldDNSPolicies are the NetworkPolicies that count on CoreDNS's port 5353. Only a cluster still on it is asked.
+	OldDNSPolicies []string
 }
 
 // An EtcdMember is one entry of etcd's member list.

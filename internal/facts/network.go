@@ -31,11 +31,29 @@ func (h *Host) readNetwork(s sections) {
 		}
 		h.Listeners = append(h.Listeners, listener)
 	}
-	// Pods cannot reach systemd-resolved's stub on the host's loopback.
-	h.ResolvConf, h.NameServers = "/etc/resolv.conf", nameServers(s.rows("resolv", 2))
-	if behind := nameServers(s.rows("resolved", 2)); len(h.NameServers) == 0 && len(behind) > 0 {
-		h.ResolvConf, h.NameServers = "/run/systemd/resolve/resolv.conf", behind
+	h.readResolver(s)
+}
+
+// readResolver looks behind systemd-resolved's stub on the host's loopback, which pods cannot reach.
+func (h *Host) readResolver(s sections) {
+	rows, behindStub := s.rows("resolv", 2), s.rows("resolved", 2)
+	servesPods := func(rows [][]string) bool { return slices.ContainsFunc(nameServers(rows), ReachableFromPods) }
+	h.ResolvConf = "/etc/resolv.conf"
+	if !servesPods(rows) && servesPods(behindStub) {
+		h.ResolvConf, rows = "/run/systemd/resolve/resolv.conf", behindStub
 	}
+	h.NameServers = nameServers(rows)
+	for _, row := range rows {
+		if slices.Contains([]string{"search", "domain", "options"}, row[0]) {
+			h.ResolverOptions = append(h.ResolverOptions, strings.Join(row, " "))
+		}
+	}
+}
+
+// ReachableFromPods is false for an address that means something else in a pod than on its host.
+func ReachableFromPods(address netip.Addr) bool {
+	onHostsLink := address.Is6() && address.IsLinkLocalUnicast()
+	return !address.IsLoopback() && !address.Unmap().IsUnspecified() && !onHostsLink
 }
 
 // parsePrefix also takes a bare address, as ip prints a host route or a point-to-point link.
@@ -57,7 +75,7 @@ func after(fields []string, word string) string {
 func nameServers(rows [][]string) []netip.Addr {
 	var servers []netip.Addr
 	for _, row := range rows {
-		if addr, err := netip.ParseAddr(row[1]); row[0] == "nameserver" && err == nil && !addr.IsLoopback() {
+		if addr, err := netip.ParseAddr(row[1]); row[0] == "nameserver" && err == nil {
 			servers = append(servers, addr)
 		}
 	}

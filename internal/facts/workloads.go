@@ -3,7 +3,9 @@ package facts
 import (
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // A Workload is how far a Deployment, StatefulSet or DaemonSet has come.
@@ -36,6 +38,14 @@ func WorkloadOf(u *unstructured.Unstructured) Workload {
 	manual, _, _ := unstructured.NestedString(u.Object, "spec", "updateStrategy", "type")
 	w.Current = number("status", "observedGeneration") >= u.GetGeneration() && (manual == "OnDelete" || updated == w.Wanted && all == w.Wanted)
 	return w
+}
+
+// PodSpecOf returns the spec of a workload's pods.
+func PodSpecOf(u *unstructured.Unstructured) corev1.PodSpec {
+	var spec corev1.PodSpec
+	fields, _, _ := unstructured.NestedMap(u.Object, "spec", "template", "spec")
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec) // The API has validated it.
+	return spec
 }
 
 // Unready says why an object does not work yet, or is empty. Kinds without a status work at once.

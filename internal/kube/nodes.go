@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
 	"slipway/internal/desired"
@@ -29,13 +30,20 @@ func typed[T any](u *unstructured.Unstructured) (*T, error) {
 	return out, runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, out)
 }
 
-// list returns the core objects of one resource in a namespace, or in all, a page at a time.
+// list is listResource for the core API group.
 func list[T any](ctx context.Context, c *Client, resource, namespace string, options metav1.ListOptions) ([]*T, error) {
+	return listResource[T](ctx, c, corev1.SchemeGroupVersion.WithResource(resource), namespace, options)
+}
+
+// listResource returns the objects of one resource in a namespace, or in all, a page at a time.
+func listResource[T any](
+	ctx context.Context, c *Client, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions,
+) ([]*T, error) {
 	var items []*T
 	for options.Limit = 500; ; {
 		var page *unstructured.UnstructuredList
 		err := c.call(ctx, func(ctx context.Context, s *server) (err error) {
-			page, err = s.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).List(ctx, options)
+			page, err = s.Resource(resource).Namespace(namespace).List(ctx, options)
 			return err
 		})
 		if err != nil {

@@ -90,7 +90,8 @@ func (p *planner) awaitService(s desired.Service, applied, needs *Op) *Op {
 			down = down || facts.IsWorkload(kind) && w.Available == 0 && w.Wanted > 0
 		}
 	}
-	if len(await.Objects) == 0 || applied == nil && !down || !p.networked() {
+	worthWaiting := applied != nil || down || s.AlwaysAwaited
+	if len(await.Objects) == 0 || !worthWaiting || !p.networked() {
 		return nil
 	}
 	return p.add(&Op{Action: await}, needs, applied)

@@ -11,20 +11,41 @@ import (
 	"slipway/internal/topology"
 )
 
-// TakeBackup leaves one on a control-plane host, before an upgrade to a version.
-type TakeBackup struct{ Before string }
+// TakeBackup leaves one on a control-plane host, before an upgrade.
+type TakeBackup struct {
+	// Before names the upgrade, as Input.BeginningUpgrade does.
+	Before string
+}
 
 func (TakeBackup) String() string { return "take a backup" }
 
-// UpgradeBegins reports whether a run would be the first to take any API server to the record's version.
-func (in Input) UpgradeBegins() bool {
+// BeginningUpgrade names the upgrade that this run would begin, as 1.37.3 or etcd-3.7.5, or returns "". One begins when
+// no API server has the record's version yet, or no etcd member its minor version.
+func (in Input) BeginningUpgrade() string {
+	if !in.Record.Etcd.Formed() || in.Record.Restore != nil {
+		return ""
+	}
+	servers := versionsOn(in.With(spec.ControlPlane), release.KubeAPIServer)
+	if len(servers) > 0 && !slices.Contains(servers, in.Record.Kubernetes) {
+		return in.Record.Kubernetes
+	}
+	etcd, members := in.Record.Installed(release.Etcd).Version, versionsOn(in.With(spec.Etcd), release.Etcd)
+	sameMinor := func(version string) bool { return release.MinorOf(version) == release.MinorOf(etcd) }
+	if len(members) > 0 && !slices.ContainsFunc(members, sameMinor) {
+		return "etcd-" + etcd
+	}
+	return ""
+}
+
+// versionsOn returns the version of a component on each of the hosts that answers and has it.
+func versionsOn(hosts []*topology.Host, component string) []string {
 	var versions []string
-	for _, h := range answering(in.With(spec.ControlPlane)) {
-		if version := h.Facts.Version(release.KubeAPIServer); version != "" {
+	for _, h := range answering(hosts) {
+		if version := h.Facts.Version(component); version != "" {
 			versions = append(versions, version)
 		}
 	}
-	return len(versions) > 0 && !slices.Contains(versions, in.Record.Kubernetes) && in.Record.Etcd.Formed() && in.Record.Restore == nil
+	return versions
 }
 
 // guardUpgrade lets no restart come before every host has the new programs and there is a backup.
@@ -35,10 +56,11 @@ func (p *planner) guardUpgrade(staged []*Op) error {
 			return fmt.Errorf("%s %s, and no kubelet may be newer than its API server: upgrade the whole control plane first", h.Name, p.Held[h.Name])
 		}
 	}
-	if !p.UpgradeBegins() || p.Live.Etcd == nil {
+	upgrade := p.BeginningUpgrade()
+	if upgrade == "" || p.Live.Etcd == nil {
 		return nil
 	}
-	p.staged = p.add(&Op{Host: answering(p.With(spec.ControlPlane))[0], Action: TakeBackup{p.Record.Kubernetes}, Effect: Adds,
+	p.staged = p.add(&Op{Host: answering(p.With(spec.ControlPlane))[0], Action: TakeBackup{upgrade}, Effect: Adds,
 		Changes: []Change{{Verb: Create, What: "a backup in " + layout.Backups, Why: "before the first restart"}}}, staged...)
 	return nil
 }

@@ -17,6 +17,7 @@ const (
 	EtcdClient        = 2379
 	EtcdPeer          = 2380
 	EtcdHealth        = 2381
+	OldClusterDNS     = 5353 // CoreDNS's pods, in a cluster that has yet to move to 53
 	APIProxy          = 6444
 	VXLAN             = 8472
 	KubeletHealth     = 10248

@@ -63,15 +63,24 @@ func (c *checker) checkFixed() {
 
 // checkVersion goes by what the hosts are set to run, so that an upgrade which was rolled back can be given up.
 func (c *checker) checkVersion() {
-	to := facts.Minor(c.Spec.Kubernetes.Version)
+	asked := c.Spec.Kubernetes.Version
+	if asked == "" || c.Record.Restore != nil {
+		return
+	}
 	for _, m := range c.Machines {
-		if m.Facts == nil || m.Leaving || c.Record.Restore != nil {
+		if m.Facts == nil || m.Leaving {
 			continue
 		}
-		server, kubelet := m.Facts.Version(release.KubeAPIServer), m.Facts.Version(release.Kubelet)
-		if has := cmp.Or(kubelet, server); to < facts.Minor(server) || has != "" && to > facts.Minor(has)+1 {
-			c.fail("kubernetes.version is %s on %s and cannot become %s: Kubernetes moves only forward, one minor version at a time",
-				map[bool]string{true: server, false: has}[to < facts.Minor(server)], m.Name, c.Spec.Kubernetes.Version)
+		server := m.Facts.Version(release.KubeAPIServer)
+		current := cmp.Or(m.Facts.Version(release.Kubelet), server)
+		downgrade := facts.Minor(asked) < facts.Minor(server)
+		skips := current != "" && facts.Minor(asked) > facts.Minor(current)+1
+		if downgrade {
+			current = server
+		}
+		if downgrade || skips {
+			c.fail("kubernetes.version is %s on %s and cannot become %s: "+
+				"Kubernetes moves only forward, one minor version at a time", current, m.Name, asked)
 			return
 		}
 	}

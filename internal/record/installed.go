@@ -67,3 +67,13 @@ func SoftwareOf(a artifact.Artifact) Software {
 
 // Ref is the artifact's name in the cache.
 func (s Software) Ref() artifact.Ref { return artifact.Ref{Component: s.Component, Arch: s.Arch} }
+
+// Installed returns the record's first entry for a component, which is zero if it has none.
+func (r *Record) Installed(component string) Software {
+	for _, s := range r.Software {
+		if s.Component == component {
+			return s
+		}
+	}
+	return Software{}
+}

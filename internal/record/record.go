@@ -31,6 +31,8 @@ type Record struct {
 	// Endpoint is the API's outside name or address, without a port.
 	Endpoint string `json:"endpoint"`
 	APIPort  int    `json:"apiPort"`
+	// DNSPort is 53 once every CoreDNS pod listens there. A record without it is of a cluster that began on 5353.
+	DNSPort int `json:"dnsPort,omitempty"`
 
 	Hosts    map[string]Host `json:"hosts"`
 	Etcd     Etcd            `json:"etcd"`

@@ -35,12 +35,16 @@ func (r Release) With(images []string) Release {
 	return r
 }
 
-func (r Release) imageEntry(component string) entry {
+// imageRecipe returns the recipe of one of the user's images, or an empty one.
+func (r Release) imageRecipe(component string, p Platform) Recipe {
 	for _, image := range r.images {
-		if reference := imageReference(image); ImageComponent(image) == component {
-			pull := Recipe{Version: reference[strings.LastIndex(reference, ":")+1:], Pull: &Pull{reference}}
-			return entry{image: true, upstream: pull, packages: pull}
+		if ImageComponent(image) == component {
+			reference := imageReference(image)
+			recipe := pull(reference)
+			recipe.Component, recipe.Platform, recipe.Image = component, p, true
+			recipe.Version = reference[strings.LastIndex(reference, ":")+1:]
+			return recipe
 		}
 	}
-	return entry{}
+	return Recipe{}
 }

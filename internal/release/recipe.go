@@ -38,7 +38,11 @@ type Download struct {
 }
 
 // A Pull is an image in a registry.
-type Pull struct{ Reference string }
+type Pull struct {
+	Reference string
+	// SHA256, if set, is the digest that the image's index or manifest must have.
+	SHA256 string `json:",omitzero"`
+}
 
 // A Conda is one exact conda-forge package, at the recipe's version.
 type Conda struct {
@@ -94,4 +98,31 @@ func (r Recipe) Origin() string {
 		return "go build " + strings.Join(r.Build.Packages, " ")
 	}
 	return ""
+}
+
+// checkedAgainst gives a new upstream recipe the digest that the spec pins, which may be none.
+func (r Recipe) checkedAgainst(digest string) Recipe {
+	if r.Download != nil {
+		r.Download.SHA256 = digest
+	} else {
+		r.Pull.SHA256 = digest
+	}
+	return r
+}
+
+// github is a file of a GitHub release, beside a file of checksums. dir is the programs' folder in it.
+func github(repo, version, file, sums, dir string) Recipe {
+	base := "https://github.com/" + repo + "/releases/download/v" + version + "/"
+	return Recipe{Dir: dir, Download: &Download{URL: base + file, Sums: base + sums}}
+}
+
+func pull(reference string) Recipe { return Recipe{Pull: &Pull{Reference: reference}} }
+
+// compiled is a build in a module. Without a module the recipe has no origin: that version cannot be made.
+func compiled(module string, b Build) Recipe {
+	if module == "" {
+		return Recipe{}
+	}
+	b.Module = module
+	return Recipe{Build: &b}
 }

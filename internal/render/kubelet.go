@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"slipway/internal/artifact"
 	"slipway/internal/desired"
 	"slipway/internal/facts"
 	"slipway/internal/layout"
@@ -47,8 +48,9 @@ func kubelet(h *host) {
 		CA, Cert, Key, Driver, Domain, VolumePlugins string
 		DNS, Listen                                  netip.Addr
 		MaxPods                                      int
+		PodResolvConf                                string
 	}{h.Facts, u.trusts("ca", h.c.ca.Cluster), cert, key, h.cgroupDriver(), h.c.Spec.Kubernetes.DNSDomain, volumePluginDir,
-		h.c.DNSServiceIP(), listen, cmp.Or(h.Settings.Kubelet.MaxPods, 110)})
+		h.c.DNSServiceIP(), listen, cmp.Or(h.Settings.Kubelet.MaxPods, 110), h.podResolvConf()})
 
 	ours := flags{
 		"config": u.reads(private(layout.KubeletDir+"/config.yaml", config)),
@@ -68,6 +70,25 @@ func kubelet(h *host) {
 	}
 	u.run(u.program(release.Kubelet, "kubelet"), ours, h.Settings.Kubelet.Flags)
 	h.out.Node = node
+}
+
+// cgroupNotes warns of the nodes on cgroup v1, on which a kubelet from 1.35 runs only because its file says so.
+func (c *cluster) cgroupNotes() []string {
+	var names []string
+	for _, h := range c.nodes {
+		if h.Facts == nil || h.Facts.CgroupV2 {
+			continue
+		}
+		kubelet := c.Software[artifact.Ref{Component: release.Kubelet, Arch: h.Facts.Arch}]
+		if release.Compare(kubelet.Version, "1.35") >= 0 {
+			names = append(names, h.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{"Kubernetes has deprecated cgroup v1 and may drop it from 1.38: " +
+		"boot these hosts with systemd.unified_cgroup_hierarchy=1 before then: " + strings.Join(names, ", ")}
 }
 
 func (c *cluster) node(h *topology.Host) *desired.Node {

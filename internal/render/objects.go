@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -18,9 +17,7 @@ import (
 
 	"slipway/internal/desired"
 	"slipway/internal/pki"
-	"slipway/internal/release"
 	"slipway/internal/spec"
-	"slipway/internal/topology"
 )
 
 func (c *cluster) access(state *desired.State) error {
@@ -28,20 +25,6 @@ func (c *cluster) access(state *desired.State) error {
 		Admins  string
 		Network spec.PodNetwork
 	}{pki.AdminGroup, c.Spec.Kubernetes.PodNetwork})
-}
-
-func (c *cluster) coreDNS(state *desired.State) error {
-	forwards := slices.ContainsFunc(c.nodes, func(h *topology.Host) bool { return h.Facts != nil && len(h.Facts.NameServers) > 0 })
-	if !forwards {
-		state.Notes = append(state.Notes, "no node has a name server that pods can reach, so CoreDNS answers only the cluster's own names")
-	}
-	state.Services = append(state.Services, desired.Service{Name: desired.DNS})
-	return c.addTemplate(state, desired.DNS, "coredns.yaml", struct {
-		Image, Domain               string
-		Address                     netip.Addr
-		Replicas                    int
-		Forwards, Anywhere, Cramped bool
-	}{c.image(release.CoreDNS), c.Spec.Kubernetes.DNSDomain, c.DNSServiceIP(), min(2, len(c.nodes)), forwards, c.workloadNodes == 0, c.workloadNodes == 1})
 }
 
 // image returns an image's name, which is the same on every architecture.

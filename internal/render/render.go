@@ -29,8 +29,10 @@ type Input struct {
 	Software map[artifact.Ref]record.Software
 	Secrets  spec.Secrets
 	// Live has the Secrets whose certificates and hashes are kept while they are good.
-	Live      facts.Cluster
-	Manifests []Manifest
+	Live facts.Cluster
+	// DNSOnOldPort is set while any CoreDNS pod may listen on 5353.
+	DNSOnOldPort bool
+	Manifests    []Manifest
 	// ChartFiles has a digest of each chart's files on the operator's machine.
 	ChartFiles map[string][]byte
 	// HookFiles are by the hook's name.
@@ -207,6 +209,7 @@ func (c *cluster) notes() []string {
 	if slices.ContainsFunc(c.nodes, func(h *topology.Host) bool { return len(h.Settings.Registries.Additional) > 0 }) {
 		notes = append(notes, "containerd has no search list, so registries.additional are tried as mirrors of docker.io, under the image's docker.io name")
 	}
+	notes = append(notes, c.cgroupNotes()...)
 	s := c.Spec.ServiceNetworks
 	if slices.ContainsFunc(c.Hosts, func(h *topology.Host) bool {
 		return h.Facts != nil && h.Facts.Firewall && slices.ContainsFunc([]netip.Addr{h.IPv6, h.Peer, h.On(s.API), h.On(s.Storage)}, netip.Addr.Is6)

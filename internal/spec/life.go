@@ -60,7 +60,7 @@ type Issuer struct {
 type Pin struct {
 	// The version, without a v.
 	Version string `yaml:"version" required:"true" check:"release"`
-	// The SHA-256 of the project's release file for amd64.
+	// The SHA-256 of the project's release file for amd64, or the digest of its image without `sha256:`.
 	SHA256 string `yaml:"sha256,omitempty" check:"sha256"`
 	// That of the one for arm64.
 	ARM64SHA256 string `yaml:"arm64SHA256,omitempty" check:"sha256"`
@@ -86,7 +86,7 @@ func (v validator) checkLife() {
 	}
 	for name, pin := range v.Components {
 		if pin.SHA256+pin.ARM64SHA256 == "" {
-			v.fail(keyPath{"components", name}, "a pin needs a digest; set sha256 to the one that the project publishes for its release file")
+			v.fail(keyPath{"components", name}, "a pin needs a digest; set sha256 to the one that the project publishes for its release file or image")
 		}
 	}
 }

@@ -12,7 +12,6 @@ import (
 
 const defaultsYAML = `
 kubernetes:
-  version: "1.34"
   podCIDR: 10.244.0.0/16
   nodePrefix: 24
   serviceCIDR: 10.96.0.0/16

@@ -70,7 +70,7 @@ func TestDefaults(t *testing.T) {
 	k := c.Kubernetes
 	same(t, fmt.Sprintln(k.Version, k.PodCIDR, k.NodePrefix, k.ServiceCIDR, k.DNSDomain, c.API.Port), "1.30 10.244.0.0/16 24 10.96.0.0/16 cluster.local 6443\n")
 	same(t, c.Provider.Local != nil && c.Source == "" && c.Settings.Kubelet.MaxPods == 0, true)
-	same(t, load(t, layers()).Kubernetes.Version, "1.34")
+	same(t, load(t, layers()).Kubernetes.Version, "")
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -212,14 +212,14 @@ func TestReadFiles(t *testing.T) {
 
 func TestStarter(t *testing.T) {
 	for _, name := range []string{"demo", "null", "007"} {
-		data, err := Starter("local", name)
+		data, err := Starter("local", name, "1.37")
 		must(t, err)
 		c := load(t, []Input{{Name: "cluster.yaml", Data: data}})
 		same(t, []any{c.Name, c.Pools["master"].Count, c.Pools["compute"].Count}, []any{name, 1, 2})
 	}
-	_, err := Starter("locl", "demo")
+	_, err := Starter("locl", "demo", "1.37")
 	wantError(t, err, `did you mean "local"?`)
-	_, err = Starter("local", "a: b")
+	_, err = Starter("local", "a: b", "1.37")
 	wantError(t, err, "host name")
 }
 

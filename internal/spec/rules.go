@@ -51,6 +51,8 @@ func textRule(name string) func(string) error {
 		return publicKey
 	case "recipient":
 		return func(text string) error { _, err := ParseRecipient(text); return err }
+	case "nameServer":
+		return func(text string) error { _, err := ParseNameServer(text); return err }
 	case "share":
 		return matching(`^[1-9]\d{0,3}$|^([1-9]\d?|100)%$`, "a number of workers; write it as 2 or 10%")
 	case "calendar":
@@ -66,7 +68,7 @@ func textRule(name string) func(string) error {
 	case "annotationKey":
 		return func(text string) error { return labelKey(strings.ToLower(text)) }
 	case "version":
-		return matching(`^\d+\.\d+(\.\d+)?$`, `a Kubernetes version; write it as "1.34" or 1.34.3, without a v`)
+		return matching(`^\d+\.\d+(\.\d+)?$`, `a Kubernetes version; write it as "1.37" or 1.37.3, without a v`)
 	case "word":
 		return matching(`^[^-\pC\pZ][^\pC\pZ]*$`, "one word; it cannot hold spaces or start with a hyphen")
 	case "registry":

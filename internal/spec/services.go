@@ -6,8 +6,10 @@ import (
 	"strings"
 )
 
-// Services are what the cluster hosts. Each is installed only when its key is there, and removed when it goes.
+// Services are what the cluster hosts. Each but DNS is installed only when its key is there, and removed when it goes.
 type Services struct {
+	// The cluster's DNS.
+	DNS ClusterDNS `yaml:"dns,omitempty"`
 	// Persistent volumes, and a default StorageClass on the nodes' own disks.
 	Volumes *Volumes `yaml:"volumes,omitempty"`
 	// Traefik as the default ingress, on ports 80 and 443.

@@ -11,8 +11,9 @@ import (
 //go:embed starters/*.yaml
 var starters embed.FS
 
-// Starter is the short, commented cluster.yaml that `slipway init` writes.
-func Starter(provider, name string) ([]byte, error) {
+// Starter is the short, commented cluster.yaml that `slipway init` writes. It names a version of Kubernetes.
+// The one for local hosts does so only in a comment, so that it may get a prebuilt one.
+func Starter(provider, name, version string) ([]byte, error) {
 	if err := oneOf(provider, clusterShape().child("provider").names()); err != nil {
 		return nil, fmt.Errorf("provider %w", err)
 	}
@@ -31,7 +32,7 @@ func Starter(provider, name string) ([]byte, error) {
 	var out bytes.Buffer
 	err = starter.Execute(&out, struct{ Name, Version string }{
 		Name:    strings.TrimSpace(string(scalar)),
-		Version: defaults(new(problems)).get("kubernetes", "version").text,
+		Version: version,
 	})
 	return out.Bytes(), err
 }

@@ -55,7 +55,7 @@ type Cluster struct {
 	ServiceNetworks ServiceNetworks `yaml:"serviceNetworks,omitempty"`
 	// Settings and variables for the hosts of one OS family, beneath all other levels.
 	OSFamilies map[OSFamily]FamilyLayer `yaml:"osFamilies,omitempty"`
-	// What the cluster hosts besides DNS.
+	// What the cluster hosts.
 	Services Services `yaml:"services,omitempty"`
 	// How a change goes through a serving cluster.
 	Rollout Rollout `yaml:"rollout,omitempty"`
@@ -65,7 +65,7 @@ type Cluster struct {
 	CA *Issuer `yaml:"ca,omitempty"`
 	// Images of your own to put on every node and into a bundle, each by a tag that never moves.
 	Images []string `yaml:"images,omitempty" check:"image"`
-	// Components at versions of your choice, such as `runc` or `containerd`.
+	// Components at versions of your choice, such as `runc`, `containerd` or `traefik`.
 	Components map[string]Pin `yaml:"components,omitempty" keys:"dnsLabel"`
 	// `strict` adds the CIS Benchmark's checks that ordinary workloads notice.
 	Hardening Hardening `yaml:"hardening,omitempty"`
@@ -120,8 +120,9 @@ func (Role) values() []string {
 
 // Kubernetes is the version and the address ranges inside the cluster.
 type Kubernetes struct {
-	// A minor version such as `"1.34"`, or a patch such as `1.34.3`.
-	Version string `yaml:"version" required:"true" check:"version"`
+	// A minor version such as `"1.37"`, or a patch such as `1.37.3`. Unset, a cluster keeps the version that it has,
+	// and a new one gets the newest; a new `local` one on `packages` gets the newest prebuilt one.
+	Version string `yaml:"version,omitempty" check:"version"`
 	// `flat`, the default, lets all pods reach each other. `multitenant` keeps namespaces apart.
 	// `none` leaves the network to a CNI plugin of your own; that choice cannot change later.
 	PodNetwork PodNetwork `yaml:"podNetwork,omitempty"`
@@ -137,6 +138,15 @@ type Kubernetes struct {
 	ServiceIPv6CIDR netip.Prefix `yaml:"serviceIPv6CIDR,omitempty" check:"ipv6Range"`
 	// The DNS suffix of Services. It cannot change later.
 	DNSDomain string `yaml:"dnsDomain" required:"true" check:"dnsName"`
+}
+
+// DNSServiceIP is the tenth address of the Service range, as is usual.
+func (k Kubernetes) DNSServiceIP() netip.Addr {
+	address := k.ServiceCIDR.Addr()
+	for range 10 {
+		address = address.Next()
+	}
+	return address
 }
 
 // PodNetwork is how pods reach each other.

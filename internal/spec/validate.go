@@ -29,6 +29,7 @@ func validate(c *Config, found *problems) {
 		v.checkHooks()
 		v.checkAPI()
 		v.checkServices()
+		v.checkDNS()
 		v.checkNetworks()
 		v.checkCloud()
 		v.checkLife()

@@ -97,8 +97,8 @@ func (c *Cluster) VirtualAddressHolders() []*Host {
 // APIServiceIP is the address of the kubernetes Service, which Kubernetes fixes as the first.
 func (c *Cluster) APIServiceIP() netip.Addr { return offset(c.Spec.Kubernetes.ServiceCIDR.Addr(), 1) }
 
-// DNSServiceIP is the tenth address, as is usual.
-func (c *Cluster) DNSServiceIP() netip.Addr { return offset(c.Spec.Kubernetes.ServiceCIDR.Addr(), 10) }
+// DNSServiceIP is where pods find the cluster's DNS.
+func (c *Cluster) DNSServiceIP() netip.Addr { return c.Spec.Kubernetes.DNSServiceIP() }
 
 // RegistryServiceIP is fixed, so that containerd finds the registry without the cluster's DNS.
 func (c *Cluster) RegistryServiceIP() netip.Addr {

@@ -14,6 +14,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -114,10 +115,7 @@ func (g tool) trim(ctx context.Context, pkg string, imports []string) (string, e
 	if err != nil {
 		return "", err
 	}
-	var found struct {
-		Dir     string
-		GoFiles []string
-	}
+	var found listedPackage
 	if err := json.Unmarshal(text, &found); err != nil {
 		return "", fmt.Errorf("go list %s: %w", pkg, err)
 	}
@@ -125,26 +123,66 @@ func (g tool) trim(ctx context.Context, pkg string, imports []string) (string, e
 	return name, copyWithout(found.Dir, filepath.Join(g.dir, name), found.GoFiles, imports)
 }
 
+// compile builds the targets, and shows how far it is and how long the rest will take.
 func (g tool) compile(ctx context.Context, args, targets []string) error {
-	stale, err := g.list(ctx, append([]string{"-deps", "-f={{if .Stale}}{{.ImportPath}}{{end}}"}, targets...)...)
+	work, err := g.measure(ctx, targets)
 	if err != nil {
 		return err
 	}
-	left := map[string]bool{}
-	for pkg := range strings.FieldsSeq(string(stale)) {
-		left[pkg] = true
-	}
-	total := len(left)
-	g.task.Update(fmt.Sprintf("0 of %d packages", total))
+	began := time.Now()
+	g.task.Update(work.describe(0))
 	_, err = g.run(ctx, nil, func(line string) bool {
-		if !left[line] {
-			return false
+		isPackage := work.start(line)
+		if isPackage {
+			g.task.Update(work.describe(time.Since(began)))
 		}
-		delete(left, line)
-		g.task.Update(fmt.Sprintf("%d of %d packages", total-len(left), total))
-		return true
+		return isPackage
 	}, "build", append(args, targets...)...)
 	return err
+}
+
+// measure sizes up what Go's build cache lacks for the targets, and what must be linked.
+func (g tool) measure(ctx context.Context, targets []string) (*estimate, error) {
+	text, err := g.list(ctx, append([]string{"-deps", "-json=ImportPath,Dir,GoFiles,Stale,DepOnly,Deps"}, targets...)...)
+	if err != nil {
+		return nil, err
+	}
+	sizes, stale := map[string]int64{}, map[string]int64{}
+	var linked int64
+	// Each package is listed after all that it imports.
+	for packages := json.NewDecoder(bytes.NewReader(text)); packages.More(); {
+		var p listedPackage
+		if err := packages.Decode(&p); err != nil {
+			return nil, fmt.Errorf("go list: %w", err)
+		}
+		sizes[p.ImportPath] = p.size()
+		if p.Stale {
+			stale[p.ImportPath] = sizes[p.ImportPath]
+		}
+		if !p.DepOnly {
+			for _, imported := range p.Deps {
+				linked += sizes[imported]
+			}
+		}
+	}
+	return newEstimate(stale, linked, runtime.GOMAXPROCS(0)), nil
+}
+
+// A listedPackage is part of what `go list -json` prints.
+type listedPackage struct {
+	ImportPath, Dir string
+	GoFiles, Deps   []string
+	Stale, DepOnly  bool
+}
+
+// size is that of its source. It only feeds an estimate, so a file that cannot be read counts as empty.
+func (p listedPackage) size() (total int64) {
+	for _, name := range p.GoFiles {
+		if info, err := os.Stat(filepath.Join(p.Dir, name)); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
 }
 
 // run returns a go command's output. Lines of its stderr that onLine does not claim go into the error.

@@ -17,7 +17,7 @@ containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 cgroupDriver: {{.Driver}}
 clusterDNS: [{{json .DNS}}]
 clusterDomain: {{json .Domain}}
-resolvConf: {{json .ResolvConf}}
+resolvConf: {{json .PodResolvConf}}
 maxPods: {{.MaxPods}}
 volumePluginDir: {{json .VolumePlugins}}
 # The host keeps any swap that it has; pods get none.

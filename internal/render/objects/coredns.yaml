@@ -18,30 +18,32 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: coredns, namespace: kube-system}
 data:
-  Corefile: |
-    .:5353 {
+{{- range .Corefiles}}
+  {{.Name}}: |
+    .:{{.Port}} {
         errors
         health {
             lameduck 5s
         }
         ready
-        kubernetes {{.Domain}} in-addr.arpa ip6.arpa {
+        kubernetes {{$.Domain}} in-addr.arpa ip6.arpa {
             pods insecure
             fallthrough in-addr.arpa ip6.arpa
             ttl 30
         }
         prometheus :9153
-{{- if .Forwards}}
-        forward . /etc/resolv.conf
+{{- with $.Forward}}
+        forward . {{.}}
         loop
 {{- end}}
         cache 30 {
-            disable success {{.Domain}}
-            disable denial {{.Domain}}
+            disable success {{$.Domain}}
+            disable denial {{$.Domain}}
         }
         reload
         loadbalance
     }
+{{- end}}
 ---
 apiVersion: v1
 kind: Service
@@ -49,6 +51,7 @@ metadata:
   name: kube-dns
   namespace: kube-system
   labels: {k8s-app: kube-dns, kubernetes.io/cluster-service: "true", kubernetes.io/name: CoreDNS}
+  annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9153"}
 spec:
   selector: {k8s-app: kube-dns}
   clusterIP: {{json .Address}}
@@ -70,6 +73,10 @@ spec:
   template:
     metadata:
       labels: {k8s-app: kube-dns}
+{{- with .Upstreams}}
+      # A change replaces the pods, which would take up to two minutes to reload their Corefile.
+      annotations: {slipway/upstreams: {{json (join . " ")}}}
+{{- end}}
     spec:
       serviceAccountName: coredns
       priorityClassName: system-cluster-critical
@@ -95,10 +102,10 @@ spec:
       containers:
         - name: coredns
           image: {{json .Image}}
-          args: [-conf, /etc/coredns/Corefile]
+          args: [-conf, /etc/coredns/{{.Used.Name}}]
           ports:
-            - {name: dns, containerPort: 5353, protocol: UDP}
-            - {name: dns-tcp, containerPort: 5353, protocol: TCP}
+            - {name: dns, containerPort: {{.Used.Port}}, protocol: UDP}
+            - {name: dns-tcp, containerPort: {{.Used.Port}}, protocol: TCP}
             - {name: metrics, containerPort: 9153, protocol: TCP}
           resources:
             requests: {cpu: 100m, memory: 70Mi}

@@ -4,8 +4,9 @@ apiVersion: slipway/v1
 kind: Cluster
 name: {{.Name}}
 
-kubernetes:
-  version: "{{.Version}}"
+# Without a version, a new cluster gets the newest that needs no compiling, and keeps it.
+# kubernetes:
+#   version: "{{.Version}}"
 
 provider:
   local: {} # hosts are system containers on this Linux machine

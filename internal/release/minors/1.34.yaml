@@ -1,0 +1,18 @@
+# The software of a Kubernetes 1.34 cluster. CONTRIBUTING.md explains the keys.
+endOfSupport: 2026-10-27
+components:
+  kubernetes: {upstream: 1.34.13, packages: 1.34.3}
+  etcd: {upstream: 3.6.17, packages: 3.6.17, module: core}
+  containerd: {upstream: 2.1.9, packages: 2.1.9, module: core}
+  runc: {upstream: 1.4.4, packages: 1.4.1}
+  cni-plugins: {upstream: 1.9.1, packages: 1.3.0}
+  flannel: {upstream: 0.28.11, packages: 0.28.11, module: core}
+  kube-router: {upstream: 2.11.1, packages: 2.1.0, module: core}
+  pause: {upstream: 3.10.1, packages: 1.0.0, module: core}
+  coredns: {upstream: 1.14.6, packages: 1.13.2, module: core}
+  traefik: {upstream: 3.7.13, packages: 3.7.1}
+  registry: {upstream: 3.1.2, packages: 3.1.3, module: registry}
+  metrics-server: {upstream: 0.8.1, packages: 0.8.1, module: metrics-server}
+  local-path-provisioner: {upstream: 0.0.37, packages: 0.0.37, module: local-path}
+  busybox: {upstream: 1.37.0, packages: 1.37.0}
+  helm: {upstream: 4.2.0, packages: 4.2.0}
