@@ -8,6 +8,7 @@ LIBVIRT_PACKAGES := libvirt-daemon libvirt-daemon-driver-qemu qemu-system-x86 qe
 MOTO := bin/moto/bin/moto_server
 KUBEADM := bin/kubeadm/bin/kubeadm
 VM_IMAGE := bin/debian.qcow2
+FIRST_RELEASE := bin/slipway-ff84b56
 LINT_VERSION := 2.12.2
 LINT := bin/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
@@ -16,10 +17,11 @@ REAL_CLOUD := OS_CLIENT_CONFIG_FILE,SLIPWAY_TEST_OS_CLOUD,SLIPWAY_TEST_OS_IMAGE,
 # Local hosts need root. Go's settings go along, since the packages source compiles.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GOFLAGS,GOPROXY,CGO_ENABLED,$(REAL_CLOUD) env "PATH=$$PATH:/usr/sbin:/sbin")
 SLIPWAY := $(AS_ROOT) $(CURDIR)/bin/slipway
-E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway SLIPWAY_TEST_MOTO=$(CURDIR)/$(MOTO) \
+E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway SLIPWAY_E2E_FIRST_RELEASE=$(CURDIR)/$(FIRST_RELEASE) \
+	SLIPWAY_TEST_MOTO=$(CURDIR)/$(MOTO) \
 	SLIPWAY_TEST_VM_IMAGE=$(CURDIR)/$(VM_IMAGE) SLIPWAY_TEST_KUBEADM=$(CURDIR)/$(KUBEADM) BENCH_JSON=$(abspath $(BENCH_JSON)) go test -tags e2e,grpcnotrace -count=1 -p 1 -v
 
-.PHONY: build demo demo-down test test-unit test-e2e test-openstack test-gce test-aws test-libvirt soak bench cis dist test-dist test-packages lint
+.PHONY: build demo demo-down test test-unit test-e2e test-openstack test-gce test-aws test-libvirt test-versions conformance soak bench cis dist test-dist test-packages lint
 
 build:
 	go build -o bin/slipway ./cmd/slipway
@@ -40,12 +42,30 @@ test-unit: test-packages
 	go test ./...
 
 test-e2e: build test-packages
-	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Soak|Bench|Dist)' ./internal/provider/local ./internal/render ./internal/rollout ./e2e
+	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Soak|Bench|Dist|Versions|Conformance)' ./internal/provider/local ./internal/render ./internal/rollout ./e2e
 
 test-openstack: build test-packages
 	@scripts/install-packages python3-heat
 	$(E2E) -timeout 30m ./internal/provider/openstack
 	$(E2E) -timeout 120m -run '^TestOpenStack' ./e2e
+
+# The first run compiles every Kubernetes version that has no prebuilt package.
+test-versions: build test-packages $(FIRST_RELEASE)
+	$(E2E) -timeout 0 -run '^TestVersions' ./e2e
+
+# A released Slipway, built from its commit.
+bin/slipway-%:
+	rm -rf $@.source && mkdir -p $@.source
+	git archive $* | tar -x -C $@.source
+	go -C $@.source build -buildvcs=false -o $(CURDIR)/$@ ./cmd/slipway
+	rm -rf $@.source
+
+# VERSION is a minor or a patch, FOCUS a regular expression for test names, and IMAGES upstream or stand-ins.
+# The shell takes FOCUS from its environment, so that any character in it stays text.
+conformance: export CONFORMANCE_FOCUS := $(value FOCUS)
+conformance: build test-packages
+	cd e2e && $(E2E) -timeout 0 -run '^TestConformance' -kubernetes '$(VERSION)' -focus "$$CONFORMANCE_FOCUS" \
+		-images '$(IMAGES)' -junit $(abspath $(or $(JUNIT),bin/conformance/junit.xml))
 
 # SEED and STEPS choose the sequence.
 soak: build test-packages

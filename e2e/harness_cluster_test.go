@@ -3,13 +3,18 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
+
+// prebuilt is the version that a local cluster gets unasked. The tests give it to all others too, to spare a compile.
+const prebuilt = "1.34.3"
 
 // A site is one operator's machine, with folders of its own. Only the cache is the user's.
 type site struct {
@@ -42,6 +47,8 @@ type cluster struct {
 	name, dir, spec string
 	// operator, if set, is who runs Slipway.
 	operator string
+	// binary, if set, is another Slipway than the one under test.
+	binary string
 }
 
 // localSpec is the body of a spec for local hosts, with etcd on the control plane.
@@ -74,7 +81,11 @@ func (c *cluster) specFile() string { return filepath.Join(c.dir, "cluster.yaml"
 // configure writes the spec with more top-level keys, in place of any from an earlier call.
 func (c *cluster) configure(t *testing.T, more string) {
 	t.Helper()
-	writeFile(t, c.specFile(), c.spec+more+"\n")
+	text := c.spec + more + "\n"
+	if !strings.Contains(text, "local: {") && !strings.Contains(text, "kubernetes:") {
+		text += "kubernetes: {version: " + prebuilt + "}\n"
+	}
+	writeFile(t, c.specFile(), text)
 }
 
 // colleague is the same cluster as someone sees it who has an empty state folder.
@@ -101,7 +112,8 @@ func (c *cluster) start(t *testing.T, args ...string) *process {
 
 func (c *cluster) startWithInput(t *testing.T, stdin string, args ...string) *process {
 	t.Helper()
-	p := command{args: append([]string{os.Getenv(binaryEnv)}, args...), dir: c.dir, stdin: stdin, env: []string{
+	binary := cmp.Or(c.binary, os.Getenv(binaryEnv))
+	p := command{args: append([]string{binary}, args...), dir: c.dir, stdin: stdin, env: []string{
 		"SLIPWAY_OPERATOR=" + c.operator, "SLIPWAY_STATE_DIR=" + c.stateDir, "SLIPWAY_LOCAL_DIR=" + c.localDir, "PATH=" + c.binDir + ":" + os.Getenv("PATH"),
 	}}.start(t)
 	*c.runs = append(*c.runs, p)
@@ -138,7 +150,8 @@ func (c *cluster) machines(t *testing.T) []machine {
 type status struct {
 	Name, UID, Kubernetes, Endpoint string
 	Healthy                         bool
-	Problems                        []string
+	Problems, Notes                 []string
+	Versions                        map[string]string
 	Hosts                           []struct {
 		Name, Node, Address, Version string
 		Roles                        []string

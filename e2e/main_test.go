@@ -28,18 +28,25 @@ const (
 	helmEnv    = "SLIPWAY_E2E_HELM"
 )
 
+// firstReleaseEnv names the binary of the first released Slipway, which the Makefile builds from its commit.
+const firstReleaseEnv = "SLIPWAY_E2E_FIRST_RELEASE"
+
 // Ctrl-C fails the tests instead of ending the process, so that they still take their clusters down.
 var interrupted, _ = signal.NotifyContext(context.Background(), os.Interrupt)
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); os.Getenv(realCloudEnv) != "" {
-		// A real cloud needs the real network, which no other test may have.
-		if err := errors.Join(flag.Set("test.run", "^TestOpenStack$"), prepare()); err != nil {
+	flag.Parse()
+	realNetwork, err := chooseNetwork()
+	if err != nil {
+		log.Fatal(err)
+	}
+	if realNetwork {
+		if err := prepare(realNetwork); err != nil {
 			log.Fatal(err)
 		}
 		os.Exit(m.Run())
 	}
-	os.Exit(isolate.Run(prepare, func() int {
+	os.Exit(isolate.Run(func() error { return prepare(realNetwork) }, func() int {
 		for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "SSH_AUTH_SOCK"} {
 			_ = os.Unsetenv(name)
 		}
@@ -47,40 +54,78 @@ func TestMain(m *testing.M) {
 	}))
 }
 
-// prepare does all that needs a network.
-func prepare() error {
-	if os.Getenv(binaryEnv) == "" {
-		if _, err := output("make", "-s", "-C", "..", "build"); err != nil {
-			return err
-		}
-		binary, err := filepath.Abs("../bin/slipway")
-		if err != nil {
-			return err
-		}
-		if err := os.Setenv(binaryEnv, binary); err != nil {
-			return err
-		}
+// chooseNetwork reports whether the run needs the real network. It then lets only the one test that does so run.
+func chooseNetwork() (realNetwork bool, err error) {
+	if os.Getenv(realCloudEnv) != "" {
+		return true, flag.Set("test.run", "^TestOpenStack$")
 	}
-	spec, tools := []string{"-f", "testdata/cache.yaml"}, map[string]string{kubectlEnv: "kubectl"}
-	// The hosted services take minutes to compile, and the core tests need none of them.
-	if !strings.HasPrefix(flag.Lookup("test.run").Value.String(), "^TestCore") {
-		spec, tools[helmEnv] = append(spec, "-f", "testdata/cache-services.yaml"), "helm"
-		for _, version := range []string{"1.33.4", "1.34.0"} {
-			if _, err := output(os.Getenv(binaryEnv), "cache", "fill", "-f", "testdata/cache.yaml", "--set", "kubernetes.version="+version); err != nil {
-				return err
-			}
-		}
+	if !selected("^TestConformance") {
+		return false, nil
 	}
-	if _, err := output(os.Getenv(binaryEnv), append([]string{"cache", "fill"}, spec...)...); err != nil {
+	realNetwork, err = usesSuiteImages()
+	return realNetwork, errors.Join(err, flag.Set("test.run", "^TestConformance$"))
+}
+
+// selected reports whether the pattern of -run starts with a prefix, as the Makefile's targets write it.
+func selected(prefix string) bool {
+	return strings.HasPrefix(flag.Lookup("test.run").Value.String(), prefix)
+}
+
+// prepare does all that needs a network. It fetches only what the selected tests use, since compiling takes long.
+func prepare(realNetwork bool) error {
+	if err := findBinary(); err != nil {
 		return err
 	}
-	for name, tool := range tools {
-		path, err := output(os.Getenv(binaryEnv), append([]string{"cache", "path", tool}, spec...)...)
-		if err := errors.Join(err, os.Setenv(name, path)); err != nil {
+	switch {
+	case selected("^TestConformance"):
+		return prepareConformance(!realNetwork)
+	case selected("^TestVersions"):
+		if err := fillVersions("1.35", "1.36", "1.37"); err != nil {
+			return err
+		}
+	case !selected("^TestCore"):
+		services := []string{"-f", "testdata/cache-services.yaml"}
+		if err := fillVersions("1.33.4", "1.34.0"); err != nil {
+			return err
+		}
+		if err := errors.Join(fillCache(services...), findTool(helmEnv, "helm", services...)); err != nil {
+			return err
+		}
+	}
+	return errors.Join(fillCache(), findTool(kubectlEnv, "kubectl"))
+}
+
+func findBinary() error {
+	if os.Getenv(binaryEnv) != "" {
+		return nil
+	}
+	if _, err := output("make", "-s", "-C", "..", "build"); err != nil {
+		return err
+	}
+	binary, err := filepath.Abs("../bin/slipway")
+	return errors.Join(err, os.Setenv(binaryEnv, binary))
+}
+
+func fillVersions(versions ...string) error {
+	for _, version := range versions {
+		if err := fillCache("--set", fmt.Sprintf("kubernetes.version=%q", version)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// fillCache fetches the software of testdata/cache.yaml, with further layers from flags.
+func fillCache(flags ...string) error {
+	_, err := output(os.Getenv(binaryEnv), append([]string{"cache", "fill", "-f", "testdata/cache.yaml"}, flags...)...)
+	return err
+}
+
+// findTool puts the path of kubectl or helm into an environment variable.
+func findTool(variable, tool string, flags ...string) error {
+	args := append([]string{"cache", "path", tool, "-f", "testdata/cache.yaml"}, flags...)
+	path, err := output(os.Getenv(binaryEnv), args...)
+	return errors.Join(err, os.Setenv(variable, path))
 }
 
 func output(program string, args ...string) (string, error) {

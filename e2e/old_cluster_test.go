@@ -43,6 +43,7 @@ func oldClusterLives(t *testing.T, provider string, instances func(*testing.T) [
 	r := newRack(t, "a", "b", "c", "d", "e")
 	here(t, "cp "+siteKey()+" $HOME/.ssh/id_ed25519").ok(t)
 	t.Setenv("SLIPWAY_SOURCE", "packages")
+	t.Setenv("SLIPWAY_KUBERNETES_VERSION", prebuilt)
 	c, follow, before := &cluster{site: newSite(t), name: "demo", dir: t.TempDir()}, r.followInstances(instances), resources()
 	t.Cleanup(func() { c.explain(t) })
 	old := func(c *cluster, action string, flags ...string) result {

@@ -80,7 +80,8 @@ func (s ownSite) wantSSHShut(t *testing.T) {
 // run is Slipway with the inventory for a spec.
 func (s ownSite) run(t *testing.T, c *cluster, args ...string) result {
 	t.Helper()
-	return c.slipway(t, append(args, "-i", s.inventory, "--set", "source=packages")...)
+	return c.slipway(t, append(args, "-i", s.inventory, "--set", "source=packages",
+		"--set", "kubernetes.version="+prebuilt)...)
 }
 
 func (s ownSite) upWithoutOne(t *testing.T, c *cluster) {

@@ -3,7 +3,7 @@ apiVersion: slipway/v1
 kind: Cluster
 name: prod
 protect: true
-kubernetes: {version: "1.34"}
+kubernetes: {version: "1.37"}
 provider: {ssh: {}}
 ssh: {user: admin, bastion: jump.example.com, strictHostKeys: true}
 api: {publicName: api.example.com, virtualAddress: 198.51.100.10, auditLog: true}

@@ -7,13 +7,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"slipway/internal/release"
+	"slipway/internal/spec"
 )
 
 func kubelet() []Ref { return []Ref{{release.Kubelet, "amd64"}} }
@@ -125,5 +128,32 @@ func BenchmarkWarmGet(b *testing.B) {
 	for b.Loop() {
 		_, err := c.Get(b.Context(), upstream(), refs)
 		must(b, err)
+	}
+}
+
+// A cache that the first release filled must still serve: these are the keys under which it filed its programs.
+func TestKeysOfTheFirstRelease(t *testing.T) {
+	for _, key := range strings.Fields(`
+		busybox-1.37.0-7fbbe8a987c5
+		cni-plugins-1.3.0-74cc4620efef
+		containerd-2.1.9-b493287c0dfa
+		coredns-1.13.2-b21041f24557
+		etcd-3.6.17-759f62036863
+		flannel-0.28.11-9ab63f780ca9
+		kube-apiserver-1.34.3-1739519e0913
+		kube-controller-manager-1.34.3-5b18b3ff6dae
+		kube-proxy-1.34.3-685c2be8f299
+		kube-router-2.1.0-f3f0f753f2f6
+		kube-scheduler-1.34.3-286b905d0967
+		kubectl-1.34.3-bc7ed1475e39
+		kubelet-1.34.3-b558b53df98b
+		pause-1.0.0-c696f93a0302
+		runc-1.4.1-a0d4374143d8
+	`) {
+		component, _, _ := strings.Cut(regexp.MustCompile(`-\d`).ReplaceAllString(key, " "), " ")
+		w, err := wantFor(release.Release{Kubernetes: "1.34.3", Source: spec.Packages}, Ref{component, "amd64"})
+		if w.key != key || err != nil {
+			t.Errorf("%s is now filed under %s; %v", key, w.key, err)
+		}
 	}
 }

@@ -14,10 +14,12 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
 	"slipway/internal/release"
+	"slipway/internal/spec"
 )
 
 func TestUpstreamGivesEveryComponent(t *testing.T) {
@@ -186,4 +188,25 @@ func TestMirrors(t *testing.T) {
 			t.Errorf("%s became %s, want %s", address, got, want)
 		}
 	}
+}
+
+func TestAPinnedImageMustHaveItsDigest(t *testing.T) {
+	m := newMirror(t)
+	m.publishImage(t, "hub/library/traefik:v9.9.9", "traefik", "amd64", "arm64")
+	tag, err := name.ParseReference(m.Listener.Addr().String() + "/hub/library/traefik:v9.9.9")
+	must(t, err)
+	published, err := remote.Head(tag)
+	must(t, err)
+	ref := Ref{release.Traefik, "amd64"}
+	get := func(digest string) (Set, error) {
+		r, err := upstream().Pinned(map[string]spec.Pin{release.Traefik: {Version: "9.9.9", SHA256: digest}})
+		must(t, err)
+		return m.cache(t.TempDir()).Get(t.Context(), r, []Ref{ref})
+	}
+	set, err := get(published.Digest.Hex)
+	if err != nil || set[ref].Image != "docker.io/library/traefik:v9.9.9" {
+		t.Errorf("got %+v, %v", set[ref], err)
+	}
+	_, err = get(strings.Repeat("0", 64))
+	wantError(t, err, "pulling", "@sha256:0000")
 }

@@ -70,6 +70,7 @@ func pools(kind, key string) []string {
 func options(provider string) []option {
 	all := []option{
 		is("SLIPWAY_SOURCE", text, "source"),
+		is("SLIPWAY_KUBERNETES_VERSION", text, "kubernetes.version"),
 		is("use_openshift_sdn", network(false, "none"), "kubernetes.podNetwork"),
 		is("use_flannel", network(true, "flat"), "kubernetes.podNetwork"),
 		is("use_calico", network(true, "none"), "kubernetes.podNetwork"),

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -226,7 +227,7 @@ func (w *world) decide(in preflight.Input) (*plan.Plan, error) {
 		return nil, err
 	}
 	needs := render.Needs(in.Topology)
-	software := fixture.Software(w.t, in.Spec.Kubernetes.Version, needs)
+	software := fixture.Software(w.t, cmp.Or(in.Spec.Kubernetes.Version, "1.34"), needs)
 	next.Kubernetes, next.Software = software[artifact.Ref{Component: release.KubeAPIServer, Arch: "amd64"}].Version, nil
 	for _, ref := range needs {
 		next.Software = append(next.Software, software[ref])

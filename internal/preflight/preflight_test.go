@@ -24,7 +24,8 @@ const (
 type scene struct{ preflight.Input }
 
 func newScene(t *testing.T, formed bool) *scene {
-	s := &scene{preflight.Input{Silent: map[string]error{}, Input: fixture.Input(fixture.Spec(t, []string{"compute-1", "master-1", "master-2", "master-3"}))}}
+	cfg := fixture.Spec(t, []string{"compute-1", "master-1", "master-2", "master-3"}, `kubernetes: {version: "1.34"}`)
+	s := &scene{preflight.Input{Silent: map[string]error{}, Input: fixture.Input(cfg)}}
 	if !formed {
 		return s
 	}
@@ -85,6 +86,10 @@ func TestCheck(t *testing.T) {
 		{"a skipped version", true, func(s *scene) { s.runs(master, "kube-apiserver", "1.32.9") }, "one minor version at a time"},
 		{"a worker left two versions behind", true, func(s *scene) { s.runs(worker, "kubelet", "1.32.9") }, "1.32.9 on compute-1"},
 		{"an upgrade that was rolled back", true, func(s *scene) { s.Record.Kubernetes = "1.35.0"; s.runs(master, "kube-apiserver", "1.34.3") }, ""},
+		{"no version", true, func(s *scene) {
+			s.Spec.Kubernetes.Version = ""
+			s.runs(master, "kube-apiserver", "1.35.0")
+		}, ""},
 		{"a downgrade", true, func(s *scene) { s.runs(master, "kube-apiserver", "1.35.0") }, "only forward"},
 	} {
 		s := newScene(t, c.formed)

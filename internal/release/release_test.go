@@ -15,12 +15,15 @@ func TestFind(t *testing.T) {
 		source  spec.Source
 		want    string // A version, or part of the error.
 	}{
-		{"1.34", "", "1.34.3"},
+		{"1.34", "", "1.34.13"},
+		{"1.34", spec.Packages, "1.34.3"},
+		{"1.37", spec.Packages, "1.37.3"},
+		{"1.37.4", spec.Packages, "choose 1.37.3, or"},
 		{" V1.33\n", spec.Packages, "1.33.4"},
 		{"v1.34.0", spec.Packages, "1.34.0"},
 		{"1.34.10", spec.Upstream, "1.34.10"},
 		{"1.34.10", spec.Packages, "choose 1.34.3 or 1.34.0"},
-		{"1.3", spec.Upstream, "1.34 (1.34.3) or 1.33 (1.33.4)"},
+		{"1.3", spec.Upstream, "1.35 (1.35.12) or 1.34 (1.34.13)"},
 		{"1.34.03", spec.Upstream, "does not know"},
 		{"1.34.3/../x", spec.Upstream, "does not know"},
 		{"", spec.Upstream, "does not know"},
@@ -35,7 +38,7 @@ func TestFind(t *testing.T) {
 
 func TestFindAcceptsItsOwnAnswer(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	parts := []string{"1.34", "1.33", ".", ".", "0", "3", "v", "/", " "}
+	parts := []string{"1.37", "1.33", ".", ".", "0", "3", "v", "/", " "}
 	accepted := 0
 	for range 5000 {
 		var version string
@@ -58,7 +61,7 @@ func TestFindAcceptsItsOwnAnswer(t *testing.T) {
 
 func TestEveryComponentIsFullyPinned(t *testing.T) {
 	for _, m := range minors() {
-		for _, version := range m.packaged {
+		for _, version := range m.packagedPatches() {
 			for _, name := range (Release{}).Components() {
 				u, err := Release{Kubernetes: version, Source: spec.Upstream}.Recipe(name, "arm64")
 				if err != nil || (u.Download == nil) == (u.Pull == nil) {

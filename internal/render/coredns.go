@@ -13,7 +13,6 @@ import (
 	"slipway/internal/ports"
 	"slipway/internal/record"
 	"slipway/internal/release"
-	"slipway/internal/topology"
 )
 
 var coreDNSDeployment = record.Object{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "kube-system", Name: "coredns"}
@@ -26,8 +25,7 @@ type corefile struct {
 
 // coreDNS adds the cluster's DNS.
 func (c *cluster) coreDNS(state *desired.State) error {
-	upstreams := c.Spec.Services.DNS.Upstreams
-	forward := strings.Join(upstreams, " ")
+	forward := strings.Join(c.Spec.Services.DNS.Upstreams, " ")
 	if forward == "" && len(c.someNodesNameServers()) > 0 {
 		forward = "/etc/resolv.conf"
 	}
@@ -39,23 +37,23 @@ func (c *cluster) coreDNS(state *desired.State) error {
 	state.Services = append(state.Services, desired.Service{Name: desired.DNS, AlwaysAwaited: len(corefiles) > 1})
 	return c.addTemplate(state, desired.DNS, "coredns.yaml", struct {
 		Image, Domain, Forward string
-		Upstreams              []string
+		NameServers            string
 		Address                netip.Addr
 		Replicas               int
 		Corefiles              []corefile
 		Used                   corefile
 		Anywhere, Cramped      bool
 	}{
-		Image:     c.image(release.CoreDNS),
-		Domain:    c.Spec.Kubernetes.DNSDomain,
-		Forward:   forward,
-		Upstreams: upstreams,
-		Address:   c.DNSServiceIP(),
-		Replicas:  min(2, len(c.nodes)),
-		Corefiles: corefiles,
-		Used:      corefiles[len(corefiles)-1],
-		Anywhere:  c.workloadNodes == 0,
-		Cramped:   c.workloadNodes == 1,
+		Image:       c.image(release.CoreDNS),
+		Domain:      c.Spec.Kubernetes.DNSDomain,
+		Forward:     forward,
+		NameServers: c.nameServersRevision(),
+		Address:     c.DNSServiceIP(),
+		Replicas:    min(2, len(c.nodes)),
+		Corefiles:   corefiles,
+		Used:        corefiles[len(corefiles)-1],
+		Anywhere:    c.workloadNodes == 0,
+		Cramped:     c.workloadNodes == 1,
 	})
 }
 
@@ -103,24 +101,4 @@ func containerPorts(workload *unstructured.Unstructured) []int32 {
 		}
 	}
 	return numbers
-}
-
-// someNodesNameServers returns the name servers of the first node that has any which pods can use.
-func (c *cluster) someNodesNameServers() []netip.Addr {
-	for _, node := range c.nodes {
-		if servers := c.usableNameServers(node); len(servers) > 0 {
-			return servers
-		}
-	}
-	return nil
-}
-
-// usableNameServers leaves out those of a node that would lead CoreDNS back to itself, or nowhere.
-func (c *cluster) usableNameServers(h *topology.Host) []netip.Addr {
-	if h.Facts == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(h.Facts.NameServers), func(server netip.Addr) bool {
-		return !facts.ReachableFromPods(server) || server == c.DNSServiceIP()
-	})
 }

@@ -2,11 +2,16 @@ package render
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"slipway/internal/facts"
 	"slipway/internal/layout"
 	"slipway/internal/ports"
 	"slipway/internal/spec"
+	"slipway/internal/topology"
 )
 
 // podResolvConf returns the path of the file that the kubelet gives to CoreDNS, and to other pods that use their
@@ -45,4 +50,51 @@ func (c *cluster) fallbackNameServers() []netip.Addr {
 		}
 	}
 	return servers
+}
+
+// someNodesNameServers returns the name servers of the first node that has any which pods can use.
+func (c *cluster) someNodesNameServers() []netip.Addr {
+	for _, node := range c.nodes {
+		if servers := c.usableNameServers(node); len(servers) > 0 {
+			return servers
+		}
+	}
+	return nil
+}
+
+// usableNameServers leaves out those of a node that would lead CoreDNS back to itself, or nowhere.
+func (c *cluster) usableNameServers(h *topology.Host) []netip.Addr {
+	if h.Facts == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(h.Facts.NameServers), func(server netip.Addr) bool {
+		return !facts.ReachableFromPods(server) || server == c.DNSServiceIP()
+	})
+}
+
+// nameServersRevision changes with the servers that CoreDNS forwards to, and so replaces its pods.
+// A pod keeps the resolv.conf that it started with.
+func (c *cluster) nameServersRevision() string {
+	if upstreams := c.Spec.Services.DNS.Upstreams; len(upstreams) > 0 {
+		return c.revision(upstreams...)
+	}
+	var servers []string
+	for _, node := range c.nodes {
+		if node.Facts != nil {
+			servers = append(servers, texts(node.Facts.NameServers)...)
+		} else if live := c.liveNameServersRevision(); live != "" {
+			return live // A node that does not answer still has its servers.
+		}
+	}
+	slices.Sort(servers)
+	return c.revision(slices.Compact(servers)...)
+}
+
+func (c *cluster) liveNameServersRevision() string {
+	deployment := c.Live.Objects[coreDNSDeployment]
+	if deployment == nil {
+		return ""
+	}
+	annotations, _, _ := unstructured.NestedStringMap(deployment.Object, "spec", "template", "metadata", "annotations")
+	return annotations["slipway/name-servers"]
 }

@@ -18,12 +18,8 @@ func TestCatalogMatchesModules(t *testing.T) {
 		"./coredns":     "github.com/coredns/coredns",
 		"./kube-router": "github.com/cloudnativelabs/kube-router/v2",
 	}
-	r := release.Release{Kubernetes: "1.34.3", Source: spec.Packages}
-	for _, component := range r.Components() {
-		recipe, err := r.Recipe(component, "amd64")
-		if err != nil {
-			t.Fatal(err)
-		}
+	for _, recipe := range packagedRecipes(t) {
+		component := recipe.Component
 		if recipe.Build == nil || component == release.Pause {
 			continue
 		}
@@ -54,6 +50,28 @@ func TestCatalogMatchesModules(t *testing.T) {
 			t.Errorf("%s is %s in the catalog and %q in go.mod", component, recipe.Version, version)
 		}
 	}
+}
+
+// packagedRecipes returns those of every minor version, with the ones that an upgrade passes through.
+func packagedRecipes(t *testing.T) []release.Recipe {
+	var recipes []release.Recipe
+	add := func(r release.Release, component string) {
+		recipe, err := r.Recipe(component, "amd64")
+		if err != nil || recipe.Origin() == "" {
+			t.Fatalf("nothing makes %s for %s: %v", component, r.Kubernetes, err)
+		}
+		recipes = append(recipes, recipe)
+	}
+	for _, m := range release.Minors() {
+		r := release.Release{Kubernetes: m.Components[release.Kubernetes].Packages, Source: spec.Packages}
+		for _, component := range r.Components() {
+			add(r, component)
+		}
+		for component, version := range r.Via() {
+			add(r.At(component, version), component)
+		}
+	}
+	return recipes
 }
 
 func TestCopyWithout(t *testing.T) {

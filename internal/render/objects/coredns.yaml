@@ -73,10 +73,7 @@ spec:
   template:
     metadata:
       labels: {k8s-app: kube-dns}
-{{- with .Upstreams}}
-      # A change replaces the pods, which would take up to two minutes to reload their Corefile.
-      annotations: {slipway/upstreams: {{json (join . " ")}}}
-{{- end}}
+      annotations: {slipway/name-servers: {{json .NameServers}}}
     spec:
       serviceAccountName: coredns
       priorityClassName: system-cluster-critical
