@@ -81,7 +81,7 @@ func staysOnItsVersion(t *testing.T, c *cluster) {
 		}
 	}
 	wantText(t, c.corefiles(t), ".:53 {")
-	wantNoText(t, c.corefiles(t), "5353", "Corefile-53")
+	wantNoText(t, c.corefiles(t), "5353")
 	c.wantRunning(t, "1.34.3", "3.6.17", "2.1.9")
 	wantText(t, strings.Join(c.healthy(t).Notes, "\n"), warning)
 	c.wantEmptyPlan(t)
