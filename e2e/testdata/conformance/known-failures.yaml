@@ -5,4 +5,6 @@
 #   why: what is missing
 #
 # A stand-in image is a cause only in a run that uses the stand-ins.
-[]
+- test: "[sig-node] ImageVolume should succeed with pod and pull policy of Always [LinuxOnly] [MinimumKubeletVersion:1.35] [Conformance]"
+  cause: stand-in image
+  why: the volume mounts and has its files, but the test then expects the image's /etc/os-release to be Alpine's, and the stand-in is Debian
