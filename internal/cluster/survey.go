@@ -40,8 +40,9 @@ func (c *Cluster) allow(limit time.Duration) time.Duration {
 // A survey is what the hosts said at one moment.
 type survey struct {
 	*fleet
-	// record is the newest copy; nil if no host that answered has one.
-	record *record.Record
+	// record is the newest copy, and recordFrom its host. It is nil if no control-plane host that answered has one.
+	record     *record.Record
+	recordFrom string
 	// misplaced says why any host has no place in the topology.
 	misplaced error
 }
@@ -173,21 +174,38 @@ func (c *Cluster) gather(ctx context.Context, machines []*Machine, patience bool
 }
 
 // chooseRecord takes the newest copy of this cluster's record. Another cluster's is left to preflight.
+//
+// Only the control plane is believed: root on any other host could write a record with CAs of their own.
+// That is the spec's control-plane hosts and, as these may be new, the hosts that their record names as its holders.
 func (c *Cluster) chooseRecord(s *survey) error {
-	var source string
+	inSpec := func(m *Machine) bool { return m.is(spec.ControlPlane) }
+	if err := c.takeRecord(s, inSpec); err != nil {
+		return err
+	}
+	if s.record == nil {
+		// The spec may have dropped or renamed the control plane's pool, and with it those machines' roles.
+		return c.takeRecord(s, func(m *Machine) bool { return m.Leaving && len(m.Roles) == 0 })
+	}
+	holders := s.record.Keepers()
+	return c.takeRecord(s, func(m *Machine) bool { return slices.Contains(holders, m.Name) })
+}
+
+// takeRecord replaces the survey's record with any newer copy on a host that is trusted.
+func (c *Cluster) takeRecord(s *survey, trusted func(*Machine) bool) error {
 	for _, m := range s.machines {
-		if m.Facts == nil || m.Facts.Record == nil {
+		if m.Facts == nil || m.Facts.Record == nil || !trusted(m) {
 			continue
 		}
 		r := m.Facts.Record
+		ofAnotherCluster := r.Name != c.spec.Name || s.UID != "" && r.UID != s.UID
+		sameCluster := s.record == nil || r.UID == s.record.UID
 		switch {
-		case r.Name != c.spec.Name || s.UID != "" && r.UID != s.UID:
-		case s.record != nil && r.UID != s.record.UID && !m.Leaving:
-			return fmt.Errorf("%s and %s belong to two different clusters that are both named %s: list only one cluster's hosts", source, m.Name, r.Name)
-		case s.record == nil || r.UID == s.record.UID:
-			if source = m.Name; r.NewerThan(s.record) {
-				s.record = r
-			}
+		case ofAnotherCluster:
+		case !sameCluster && !m.Leaving:
+			return fmt.Errorf("%s and %s belong to two different clusters that are both named %s: "+
+				"list only one cluster's hosts", s.recordFrom, m.Name, r.Name)
+		case sameCluster && r.NewerThan(s.record):
+			s.record, s.recordFrom = r, m.Name
 		}
 	}
 	return nil
