@@ -61,7 +61,7 @@ type RunUnits struct {
 	Put Put
 	// Generation are the files to keep as the tier's last good ones.
 	Generation []string
-	// Peers must be healthy, at least Quorum of them, before a healthy unit here is restarted.
+	// Peers must be healthy, at least Quorum of them, before a unit that runs here is restarted.
 	Peers  []*topology.Host
 	Quorum int
 	// Client is the API server that talks only to this host's etcd. It stops first and starts last, so that its callers move on in good order.

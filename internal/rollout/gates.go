@@ -20,11 +20,8 @@ import (
 	"slipway/internal/wait"
 )
 
-const (
-	peerLimit = 30 * time.Second
-	// crashLimit is how often a unit may exit before waiting for it is hopeless.
-	crashLimit = 2
-)
+// crashLimit is how often a unit may exit before waiting for it is hopeless.
+const crashLimit = 2
 
 // await polls a check, and shows why it does not hold yet.
 func await(ctx context.Context, limit time.Duration, task progress.Task, check func(context.Context) error) error {
@@ -130,29 +127,6 @@ func Expect(ctx context.Context, host *remote.Host, url, site string, status int
 		}
 	}
 	return fmt.Errorf("%s answers %s", url, response.Status)
-}
-
-// awaitPeers holds a restart until the others can carry the load. A unit that is unwell carries none, and need not wait.
-func (r *Rollout) awaitPeers(ctx context.Context, h *topology.Host, a plan.RunUnits, task progress.Task) error {
-	if a.Quorum == 0 || Probe(ctx, r.Hosts[h.Name], a.Units[0].Health) != nil {
-		return nil
-	}
-	err := await(ctx, peerLimit, task, func(ctx context.Context) error {
-		var unwell []string
-		for _, peer := range a.Peers {
-			if peer.Facts == nil || Probe(ctx, r.Hosts[peer.Name], a.Units[0].Health) != nil {
-				unwell = append(unwell, peer.Name)
-			}
-		}
-		if len(a.Peers)-len(unwell) < a.Quorum {
-			return fmt.Errorf("%s is not healthy on %s", a.Units[0].Name, strings.Join(unwell, ", "))
-		}
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("a restart now would stop the cluster: %w; mend or remove that host first", err)
-	}
-	return nil
 }
 
 func (r *Rollout) nodeReady(ctx context.Context, h *topology.Host) error {

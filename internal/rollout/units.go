@@ -22,10 +22,12 @@ func (r *Rollout) runUnits(ctx context.Context, h *topology.Host, a plan.RunUnit
 		return err
 	}
 	started, awaited := a.Units, a.Units
-	if c := a.Client; c != nil && Probe(ctx, r.Hosts[h.Name], c.Units[0].Health) == nil {
-		if err := r.awaitPeers(ctx, h, *c, task); err != nil {
+	if a.Client != nil {
+		if err := r.awaitPeers(ctx, h, *a.Client, task); err != nil {
 			return err
 		}
+	}
+	if c := a.Client; c != nil && Probe(ctx, r.Hosts[h.Name], c.Units[0].Health) == nil {
 		// systemd orders the two restarts by the units' After=, if the client's is asked for first.
 		started, awaited = slices.Concat(c.Units, a.Units), slices.Concat(a.Units, c.Units)
 	}
