@@ -57,6 +57,29 @@ func TestAFailureStopsOnlyWhatNeedsIt(t *testing.T) {
 	}
 }
 
+func TestNoChangeStartsAfterARollback(t *testing.T) {
+	restart := &plan.Op{Action: plan.RunUnits{}}
+	afterIt := func(action plan.Action) *plan.Op { return &plan.Op{Action: action, After: []*plan.Op{restart}} }
+	uninstall, prune, uncordon := afterIt(plan.RemoveChart{}), afterIt(plan.PruneObjects{}), afterIt(plan.Uncordon{})
+	failure := &Error{Op: restart, Err: &rollbackError{cause: errors.New("kubelet is not healthy")}}
+	var ran sync.Map
+	err := execute(t.Context(), []*plan.Op{restart, uninstall, prune, uncordon}, func(_ context.Context, op *plan.Op) error {
+		ran.Store(op, true)
+		if op == restart {
+			return failure
+		}
+		return nil
+	})
+	for op, want := range map[*plan.Op]bool{uninstall: false, prune: false, uncordon: true} {
+		if _, got := ran.Load(op); got != want {
+			t.Errorf("%T ran: %t, want %t", op.Action, got, want)
+		}
+	}
+	if !errors.Is(err, failure) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestOperationsRunTogetherUpToALimitAndStopWithTheirCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var ops []*plan.Op

@@ -4,11 +4,9 @@ package rollout
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -72,8 +70,8 @@ type Rollout struct {
 	transfers *semaphore.Weighted
 }
 
-// Run carries out each operation as soon as its preconditions hold. A failure stops only
-// what depends on it; all failures are returned. The record is as the run left it.
+// Run carries out each operation as soon as its preconditions hold. A failure stops what depends on it,
+// and a rollback all that has not started. All failures are returned. The record is as the run left it.
 func (r *Rollout) Run(ctx context.Context, p *plan.Plan) (*record.Record, error) {
 	r.suffix = ".slipway-" + strings.ToLower(rand.Text()[:8])
 	r.transfers, r.began = semaphore.NewWeighted(maxTransfers), time.Now()
@@ -142,52 +140,6 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.Err }
-
-type outcome struct {
-	done chan struct{}
-	ok   bool
-	err  error
-}
-
-func execute(ctx context.Context, ops []*plan.Op, run func(context.Context, *plan.Op) error) error {
-	outcomes := make(map[*plan.Op]*outcome, len(ops))
-	for _, op := range ops {
-		outcomes[op] = &outcome{done: make(chan struct{})}
-	}
-	slots := semaphore.NewWeighted(maxOps)
-	var wg sync.WaitGroup
-	for _, op := range ops {
-		wg.Go(func() {
-			own := outcomes[op]
-			defer close(own.done)
-			for _, earlier := range op.After {
-				<-outcomes[earlier].done
-			}
-			own.ok = true
-			for _, needed := range op.Needs {
-				<-outcomes[needed].done
-				own.ok = own.ok && outcomes[needed].ok
-			}
-			if _, join := op.Action.(plan.Join); join || !own.ok {
-				return
-			}
-			if own.err = slots.Acquire(ctx, 1); own.err == nil {
-				defer slots.Release(1)
-				own.err = run(ctx, op)
-			}
-			own.ok = own.err == nil
-		})
-	}
-	wg.Wait()
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	var errs []error
-	for _, op := range ops {
-		errs = append(errs, outcomes[op].err)
-	}
-	return errors.Join(errs...)
-}
 
 func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error {
 	h := op.Host

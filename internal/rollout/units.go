@@ -51,10 +51,20 @@ func (r *Rollout) runUnits(ctx context.Context, h *topology.Host, a plan.RunUnit
 	err = r.withJournal(ctx, h, err, a.Units)
 	if serving {
 		task.Update("putting back the last good files")
-		return fmt.Errorf("%w\n%s", err, r.rollBack(ctx, h, a, task))
+		return &rollbackError{cause: err, outcome: r.rollBack(ctx, h, a, task)}
 	}
 	return fmt.Errorf("%w\nmend the cause and run `slipway up` again: it carries on from here", err)
 }
+
+// A rollbackError is a change that made a serving host unwell. After one, the run starts no further change.
+type rollbackError struct {
+	cause error
+	// outcome says how putting the last good files back went.
+	outcome string
+}
+
+func (e *rollbackError) Error() string { return e.cause.Error() + "\n" + e.outcome }
+func (e *rollbackError) Unwrap() error { return e.cause }
 
 func (r *Rollout) startUnits(ctx context.Context, h *topology.Host, units []plan.UnitStep, etcdJoin string) error {
 	s := newScript()
