@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"slipway/internal/desired"
@@ -65,7 +66,10 @@ func (p *planner) services(needs *Op) error {
 			beforeCharts = append(beforeCharts, applied[s.Name])
 		}
 	}
-	p.prune(needs)
+	// What is no longer wanted may have been renamed, so it serves on until all that is wanted works.
+	working := p.all(append(slices.Collect(maps.Values(works)), needs)...)
+	p.removeCharts(working)
+	p.prune(working)
 	if p.Unnetworked = !p.networked(); p.Unnetworked {
 		p.Notes = append(p.Notes, "podNetwork is none and no node is Ready yet: nodes, DNS and services work once your CNI plugin runs; `slipway status` tells")
 		return nil
@@ -99,9 +103,7 @@ func (p *planner) awaitService(s desired.Service, applied, needs *Op) *Op {
 
 func (p *planner) charts(needs *Op) (*Op, error) {
 	var ops []*Op
-	wanted := map[record.Release]bool{}
 	for _, chart := range p.Desired.Charts {
-		wanted[chart.Release] = true
 		i := slices.IndexFunc(p.Record.Charts, func(c record.Chart) bool { return c.Release == chart.Release })
 		change := Change{Verb: Update, What: "Helm release " + chart.Release.String()}
 		switch deployed := p.Live.Releases[chart.Release]; {
@@ -118,13 +120,17 @@ func (p *planner) charts(needs *Op) (*Op, error) {
 		}
 		ops = append(ops, p.add(&Op{Action: InstallChart{chart}, Effect: Adds, Changes: []Change{change}}, needs))
 	}
+	return p.all(append(ops, needs)...), nil
+}
+
+func (p *planner) removeCharts(needs *Op) {
 	for _, chart := range p.Record.Charts {
-		if !wanted[chart.Release] {
+		wanted := slices.ContainsFunc(p.Desired.Charts, func(c desired.Chart) bool { return c.Release == chart.Release })
+		if !wanted {
 			change := Change{Verb: Delete, What: "Helm release " + chart.String(), Why: "the data of its volumes stays"}
 			p.add(&Op{Action: RemoveChart{chart.Release}, Effect: Disrupts, Changes: []Change{change}}, needs)
 		}
 	}
-	return p.all(append(ops, needs)...), nil
 }
 
 // holdsData reports whether deleting an object could delete data: such a one is only ever let go of.
