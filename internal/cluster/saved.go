@@ -96,11 +96,16 @@ func ReadPlan(file string) (*SavedPlan, error) {
 	return saved, nil
 }
 
-// A certificate that is to be issued is another at each planning, and so are the hashes that follow from it.
-var issuedHash = regexp.MustCompile(`[0-9a-f]{16}`)
+// A certificate that is to be issued is another at each planning, and so are the two annotations that follow from it.
+// This matches a line of a diff that sets one, and has all but its new value as the first group.
+var issuedHash = regexp.MustCompile(`(?m)^(~ \S*annotations\.slipway/(?:hash|revision): \S+ → )"[0-9a-f]{16}"$`)
 
+// same reports whether two steps do the same, apart from the certificates that they would issue.
 func (s Step) same(other Step) bool {
-	return issuedHash.ReplaceAllString(fmt.Sprint(s.String(), s.Changes), "") == issuedHash.ReplaceAllString(fmt.Sprint(other.String(), other.Changes), "")
+	return s.String() == other.String() && slices.EqualFunc(s.Changes, other.Changes, func(a, b plan.Change) bool {
+		a.Diff, b.Diff = issuedHash.ReplaceAllString(a.Diff, "$1"), issuedHash.ReplaceAllString(b.Diff, "$1")
+		return a == b
+	})
 }
 
 // checkSaved takes the lock, and keeps it for the run. What was reviewed counts as agreed to.
