@@ -114,6 +114,13 @@ func TestWorkersComeAndGo(t *testing.T) {
 		}
 		c.wantEmptyPlan(t)
 	})
+	c.step(t, "remove after lowering the count", func(t *testing.T, c *cluster) {
+		c.up(t, "--yes", "--set", "pools.node.count=2")
+		c.slipway(t, "node", "remove", "node-2", "--yes").ok(t)
+		wantText(t, readFile(t, c.specFile()), "count: 1} # for the web tier")
+		c.wantNodes(t, "master-1", "node-1")
+		c.wantEmptyPlan(t)
+	})
 }
 
 func labelsAreKeptTrue(t *testing.T, c *cluster) {

@@ -91,7 +91,9 @@ func (a *app) nodeRemove() *cobra.Command {
 		if _, listed := cfg.Hosts[m.Name]; listed {
 			edits = append(edits, spec.RemoveHost(m.Name))
 		}
-		if count := cfg.Pools[m.Pool].Count; m.Own == nil && count > 0 {
+		// A count that the user has lowered already must not cost a second machine.
+		count := cfg.Pools[m.Pool].Count
+		if m.Own == nil && count > m.OthersInPool {
 			edits = append(edits, spec.SetCount(m.Pool, count-1))
 		}
 		_, save, err := a.edit(edits...)
@@ -124,7 +126,7 @@ func (a *app) nodeReplace() *cobra.Command {
 	return cmd
 }
 
-func (a *app) findHost(cmd *cobra.Command, name string) (*spec.Config, *cluster.Machine, error) {
+func (a *app) findHost(cmd *cobra.Command, name string) (*spec.Config, *cluster.FoundHost, error) {
 	defer a.close()
 	cfg, err := a.load()
 	if err != nil {

@@ -36,12 +36,33 @@ func (e Errand) needsCluster() bool {
 	return e.Join+e.Remove != "" || e.Maintenance != plan.Maintenance{} || e.RotateCA || e.RotateEncryption
 }
 
+// A FoundHost is a host that the operator has named.
+type FoundHost struct {
+	*Machine
+	// OthersInPool is how many other machines the provider has in its pool.
+	OthersInPool int
+}
+
 // FindHost returns a host by its name in the spec, or its Node's.
-func (c *Cluster) FindHost(ctx context.Context, name string) (*Machine, error) {
+func (c *Cluster) FindHost(ctx context.Context, name string) (*FoundHost, error) {
 	f, err := c.listMachines(ctx)
 	if err != nil {
 		return nil, err
 	}
+	m, err := c.findMachine(ctx, f, name)
+	if err != nil {
+		return nil, err
+	}
+	found := &FoundHost{Machine: m}
+	for _, other := range f.Machines {
+		if other.Pool == m.Pool && other.Name != m.Name {
+			found.OthersInPool++
+		}
+	}
+	return found, nil
+}
+
+func (c *Cluster) findMachine(ctx context.Context, f *fleet, name string) (*Machine, error) {
 	for _, m := range f.machines {
 		if strings.EqualFold(m.Name, name) {
 			return m, nil
