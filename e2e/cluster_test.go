@@ -35,7 +35,8 @@ func TestCoreHighlyAvailable(t *testing.T) {
 func firstUp(t *testing.T, c *cluster) {
 	r := c.up(t)
 	c.wantReady(t, 5)
-	wantText(t, r.stdout+r.stderr, "kubectl", "gets Kubernetes "+prebuilt+", the newest that the packages source has prebuilt")
+	wantText(t, r.stdout+r.stderr, "kubectl")
+	wantText(t, r.stderr, "gets Kubernetes "+prebuilt+", the newest that the packages source has prebuilt")
 	if !regexp.MustCompile(`(?m)^\[ *[0-9.ms]+\] master-1: send files: done \(`).MatchString(r.stderr) || strings.Contains(r.stderr, "\x1b") {
 		t.Errorf("progress in a pipe is not plain, timed lines:\n%s", r.stderr)
 	}

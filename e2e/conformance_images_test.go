@@ -40,7 +40,8 @@ func standInsOf(t *testing.T, suite string) map[string]standIn {
 	files := func(mode int64, pairs ...string) v1.Layer {
 		var entries []layerEntry
 		for pair := range slices.Chunk(pairs, 2) {
-			entries = append(entries, layerEntry{tar.Header{Name: pair[0], Mode: mode}, readFile(t, filepath.Join(suite, pair[1]))})
+			content := readFile(t, filepath.Join(suite, pair[1]))
+			entries = append(entries, layerEntry{tar.Header{Name: pair[0], Mode: mode}, content})
 		}
 		return layerOf(t, entries...)
 	}
@@ -51,7 +52,8 @@ func standInsOf(t *testing.T, suite string) map[string]standIn {
 	webPage := func(animal string) standIn {
 		html := "images/" + animal + "/html/"
 		page := files(0o644, "data.json", html+"data.json", animal+".jpg", html+animal+".jpg")
-		return standIn{append(slices.Clone(agnhost), page), v1.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"test-webserver"}}}
+		server := v1.Config{Entrypoint: []string{"/agnhost"}, Cmd: []string{"test-webserver"}}
+		return standIn{append(slices.Clone(agnhost), page), server}
 	}
 	shell := v1.Config{Cmd: []string{"sh"}}
 	glibc := standIn{[]v1.Layer{debian}, shell}
@@ -168,9 +170,10 @@ func serveStandIns(t *testing.T, suite string) (port int, served []string) {
 // pullImages has the workers pull images beforehand, so that unpacking them counts against no test's time limit.
 func pullImages(t *testing.T, c *cluster, references []string) {
 	t.Helper()
+	const pull = "/opt/slipway/bin/ctr -n k8s.io images pull --hosts-dir /etc/containerd/certs.d "
 	for _, h := range c.hosts(t, "compute") {
 		for _, reference := range references {
-			h.sh(t, "/opt/slipway/bin/ctr -n k8s.io images pull --hosts-dir /etc/containerd/certs.d "+quote(reference)).ok(t)
+			h.sh(t, pull+quote(reference)).ok(t)
 		}
 	}
 }

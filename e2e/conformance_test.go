@@ -21,7 +21,7 @@ import (
 var (
 	conformanceVersion = flag.String("kubernetes", "", "the version that TestConformance tests; the newest by default")
 	conformanceFocus   = flag.String("focus", "", "a regular expression for the names of the conformance tests to run")
-	conformanceImages  = flag.String("images", "", "upstream or stand-ins; by default upstream, if its registry answers")
+	conformanceImages  = flag.String("images", "", "upstream or stand-ins; by default upstream, if it answers")
 	conformanceReport  = flag.String("junit", "../bin/conformance/junit.xml", "the JUnit file to write")
 )
 
@@ -67,7 +67,8 @@ func runSuite(t *testing.T, c *cluster, suite, report string) {
 	processes := min(4*runtime.NumCPU(), 16)
 	reports := t.TempDir()
 	args := []string{
-		fmt.Sprint("--procs=", processes), "--timeout=6h", "--no-color", "--silence-skips", "--label-filter=Conformance",
+		fmt.Sprint("--procs=", processes), "--timeout=6h", "--no-color", "--silence-skips",
+		"--label-filter=Conformance",
 	}
 	if *conformanceFocus != "" {
 		args = append(args, "--focus="+*conformanceFocus)

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// TestVersionsNewest makes the cluster that `init` asks for on a user's own servers.
+// TestVersionsNewest makes a highly available cluster on the newest Kubernetes.
 func TestVersionsNewest(t *testing.T) {
 	c := newSite(t).cluster(t, "newest", localSpec(3, 2))
 	c.configure(t, `kubernetes: {version: "1.37"}`)
@@ -19,7 +19,8 @@ func TestVersionsNewest(t *testing.T) {
 	c.wantEmptyPlan(t)
 
 	const digest = "0000000000000000000000000000000000000000000000000000000000000000"
-	for version, refusal := range map[string]string{"3.6.18": "cannot go back", "3.9.0": "one minor version at a time"} {
+	refusals := map[string]string{"3.6.18": "cannot go back", "3.9.0": "one minor version at a time"}
+	for version, refusal := range refusals {
 		pin := "components.etcd={version: " + version + ", sha256: '" + digest + "'}"
 		c.slipway(t, "up", "--yes", "--set", pin).fails(t, "etcd is at 3.7.5", refusal)
 	}
@@ -29,7 +30,8 @@ func TestVersionsNewest(t *testing.T) {
 func TestVersionsFromFirstRelease(t *testing.T) {
 	c := newSite(t).cluster(t, "lineage", localSpec(3, 2))
 	first := *c
-	if first.binary = os.Getenv(firstReleaseEnv); first.binary == "" {
+	first.binary = os.Getenv(firstReleaseEnv)
+	if first.binary == "" {
 		t.Fatal("run this test with `make test-versions`, which builds the first release")
 	}
 	first.up(t)
@@ -106,8 +108,8 @@ func (c *cluster) wantRunning(t *testing.T, kubernetes, etcd, containerd string)
 	for line := range strings.Lines(nodes.ok(t)) {
 		wantText(t, line, "v"+kubernetes, containerd)
 	}
+	const etcdMetrics = `bash -c 'exec 3<>/dev/tcp/127.0.0.1/2381; printf "GET /metrics HTTP/1.0\r\n\r\n" >&3; cat <&3'`
 	for _, h := range c.hosts(t, "master") {
-		metrics := h.sh(t, `bash -c 'exec 3<>/dev/tcp/127.0.0.1/2381; printf "GET /metrics HTTP/1.0\r\n\r\n" >&3; cat <&3'`)
-		wantText(t, metrics.ok(t), `server_version="`+etcd+`"`)
+		wantText(t, h.sh(t, etcdMetrics).ok(t), `server_version="`+etcd+`"`)
 	}
 }

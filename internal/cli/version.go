@@ -85,6 +85,6 @@ func (a *app) version() *cobra.Command {
 			return a.print(v, printf("slipway %s (%s, %s)\n", v.Version, v.Go, v.Platform))
 		},
 	}
-	cmd.Flags().BoolVar(&listKubernetes, "kubernetes", false, "list the Kubernetes versions, and when their support ends")
+	cmd.Flags().BoolVar(&listKubernetes, "kubernetes", false, "list the Kubernetes versions and their support dates")
 	return a.outputFlag(cmd)
 }

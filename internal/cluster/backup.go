@@ -78,7 +78,8 @@ func (c *Cluster) Backup(ctx context.Context, file string, choice spec.Backup) (
 }
 
 func (c *Cluster) writeBackup(
-	ctx context.Context, w io.Writer, clients *clients, t *topology.Cluster, r *record.Record, recipients []age.Recipient,
+	ctx context.Context, w io.Writer, clients *clients, t *topology.Cluster, r *record.Record,
+	recipients []age.Recipient,
 ) error {
 	// After an upgrade that stopped early, the record names a version that has not written this data.
 	r = r.Clone()

@@ -38,7 +38,8 @@ func (c *Cluster) CreateBundle(ctx context.Context, w io.Writer, architectures [
 		return nil, err
 	}
 	for component, version := range r.Via() {
-		if err := c.cache.AddToBundle(ctx, b, r.At(component, version), refsFor(component, architectures...)); err != nil {
+		intermediate := r.At(component, version)
+		if err := c.cache.AddToBundle(ctx, b, intermediate, refsFor(component, architectures...)); err != nil {
 			return nil, err
 		}
 	}

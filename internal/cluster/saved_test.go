@@ -11,7 +11,7 @@ import (
 func TestASavedStepIgnoresOnlyWhatANewCertificateChanges(t *testing.T) {
 	step := func(line, digit string) Step {
 		diff := "~ spec.replicas: 1 → 2\n" + fmt.Sprintf(line, strings.Repeat(digit, 16))
-		return Step{"cluster", "apply manifests", []plan.Change{{Verb: plan.Update, What: "Deployment web", Diff: diff}}}
+		return Step{"cluster", "apply manifests", []plan.Change{{Verb: plan.Update, What: "web", Diff: diff}}}
 	}
 	for line, same := range map[string]bool{
 		`~ metadata.annotations.slipway/hash: "0000000000000000" → "%s"`:         true,

@@ -24,11 +24,11 @@ func TestOnlyTheControlPlaneSuppliesTheRecord(t *testing.T) {
 		machines []*Machine
 		want     string
 	}{
-		"a worker's newer copy":  {[]*Machine{host("compute-1", worker, 9), host("master-1", controlPlane, 1)}, "master-1"},
-		"a worker's only copy":   {[]*Machine{host("compute-1", worker, 9), host("master-1", controlPlane, 0)}, ""},
-		"a worker that leaves":   {[]*Machine{host("compute-1", nil, 9), host("master-1", controlPlane, 1)}, "master-1"},
-		"a holder that leaves":   {[]*Machine{host("master-1", controlPlane, 1), host("master-2", nil, 2)}, "master-2"},
-		"a pool that is renamed": {[]*Machine{host("api-1", controlPlane, 0), host("master-1", nil, 1)}, "master-1"},
+		"newer on a worker": {[]*Machine{host("compute-1", worker, 9), host("master-1", controlPlane, 1)}, "master-1"},
+		"only on a worker":  {[]*Machine{host("compute-1", worker, 9), host("master-1", controlPlane, 0)}, ""},
+		"a leaving worker":  {[]*Machine{host("compute-1", nil, 9), host("master-1", controlPlane, 1)}, "master-1"},
+		"a leaving holder":  {[]*Machine{host("master-1", controlPlane, 1), host("master-2", nil, 2)}, "master-2"},
+		"a renamed pool":    {[]*Machine{host("api-1", controlPlane, 0), host("master-1", nil, 1)}, "master-1"},
 	} {
 		c := &Cluster{spec: fixture.Spec(t, []string{"master-1"})}
 		s := &survey{fleet: &fleet{machines: test.machines}}

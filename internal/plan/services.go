@@ -125,8 +125,8 @@ func (p *planner) charts(needs *Op) (*Op, error) {
 
 func (p *planner) removeCharts(needs *Op) {
 	for _, chart := range p.Record.Charts {
-		wanted := slices.ContainsFunc(p.Desired.Charts, func(c desired.Chart) bool { return c.Release == chart.Release })
-		if !wanted {
+		isThisChart := func(wanted desired.Chart) bool { return wanted.Release == chart.Release }
+		if !slices.ContainsFunc(p.Desired.Charts, isThisChart) {
 			change := Change{Verb: Delete, What: "Helm release " + chart.String(), Why: "the data of its volumes stays"}
 			p.add(&Op{Action: RemoveChart{chart.Release}, Effect: Disrupts, Changes: []Change{change}}, needs)
 		}

@@ -41,7 +41,8 @@ func condaBuilds() []condaBuild {
 func conda(name, version, dir string, libraries ...Library) Recipe {
 	for _, b := range condaBuilds() {
 		if b.name == name && b.version == version {
-			return Recipe{Dir: dir, Conda: &Conda{Package: name, Build: b.build, SHA256: b.sha256, Libraries: libraries}}
+			pinned := &Conda{Package: name, Build: b.build, SHA256: b.sha256, Libraries: libraries}
+			return Recipe{Dir: dir, Conda: pinned}
 		}
 	}
 	return Recipe{}

@@ -150,7 +150,9 @@ func pause() entry {
 func coreDNS() entry {
 	return entry{
 		files: []string{"coredns"}, image: true,
-		upstream: func(version string, _ Platform) Recipe { return pull("registry.k8s.io/coredns/coredns:v" + version) },
+		upstream: func(version string, _ Platform) Recipe {
+			return pull("registry.k8s.io/coredns/coredns:v" + version)
+		},
 		packages: func(_, module string) Recipe { return compiled(module, Build{Packages: []string{"./coredns"}}) },
 	}
 }

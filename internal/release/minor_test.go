@@ -41,7 +41,8 @@ func TestAMinorsFileNamesOnlyComponents(t *testing.T) {
 				t.Errorf("%s has a version for %q", m.Name, name)
 			}
 		}
-		if patches := m.Components[Kubernetes]; MinorOf(patches.Upstream) != m.Name || MinorOf(patches.Packages) != m.Name {
+		patches := m.Components[Kubernetes]
+		if MinorOf(patches.Upstream) != m.Name || MinorOf(patches.Packages) != m.Name {
 			t.Errorf("%s has the patches %+v", m.Name, patches)
 		}
 	}

@@ -15,7 +15,9 @@ import (
 	"slipway/internal/release"
 )
 
-var coreDNSDeployment = record.Object{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "kube-system", Name: "coredns"}
+var coreDNSDeployment = record.Object{
+	APIVersion: "apps/v1", Kind: "Deployment", Namespace: "kube-system", Name: "coredns",
+}
 
 // A corefile is one key of CoreDNS's ConfigMap.
 type corefile struct {

@@ -138,7 +138,8 @@ func TestPodsGetOnlyNameServersThatTheyCanUse(t *testing.T) {
 				t.Errorf("%+v: the search domain is lost in:\n%s", c, filtered)
 			}
 		}
-		if forward := valuesAfter("forward . ", corefiles(state)["Corefile"]); podsGet != c.podsGet || forward != c.forward {
+		forward := valuesAfter("forward . ", corefiles(state)["Corefile"])
+		if podsGet != c.podsGet || forward != c.forward {
 			t.Errorf("%+v: pods get %q, and CoreDNS forwards to %q", c, podsGet, forward)
 		}
 	}
@@ -157,7 +158,8 @@ func valuesAfter(prefix, text string) string {
 
 func TestNodesOnCgroupV1AreNamed(t *testing.T) {
 	notes := fmt.Sprint(renderWith(t, func(in *render.Input) { in.Hosts[0].Facts.CgroupV2 = false }).Notes)
-	if !strings.Contains(notes, "cgroup v1") || !strings.Contains(notes, "compute-1") || strings.Contains(notes, "master-1") {
+	namesOnlyWorker := strings.Contains(notes, "compute-1") && !strings.Contains(notes, "master-1")
+	if !strings.Contains(notes, "cgroup v1") || !namesOnlyWorker {
 		t.Errorf("the notes are %s", notes)
 	}
 }

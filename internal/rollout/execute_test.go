@@ -63,7 +63,8 @@ func TestNoChangeStartsAfterARollback(t *testing.T) {
 	uninstall, prune, uncordon := afterIt(plan.RemoveChart{}), afterIt(plan.PruneObjects{}), afterIt(plan.Uncordon{})
 	failure := &Error{Op: restart, Err: &rollbackError{cause: errors.New("kubelet is not healthy")}}
 	var ran sync.Map
-	err := execute(t.Context(), []*plan.Op{restart, uninstall, prune, uncordon}, func(_ context.Context, op *plan.Op) error {
+	ops := []*plan.Op{restart, uninstall, prune, uncordon}
+	err := execute(t.Context(), ops, func(_ context.Context, op *plan.Op) error {
 		ran.Store(op, true)
 		if op == restart {
 			return failure

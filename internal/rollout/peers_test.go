@@ -24,7 +24,8 @@ func TestThePeerGateStaysShutWithoutAnAnswer(t *testing.T) {
 				healthy: func(_ context.Context, peer *topology.Host) bool { return peer == second || c.thirdIsWell },
 				stopped: func(context.Context) bool { return c.knownStopped },
 			}.await(t.Context(), progress.Discard{})
-			if (err == nil) != c.opens || err != nil && !strings.Contains(err.Error(), "etcd is not healthy on master-3") {
+			refused := err != nil && strings.Contains(err.Error(), "etcd is not healthy on master-3")
+			if (err == nil) != c.opens || refused == c.opens {
 				t.Errorf("%+v: got %v", c, err)
 			}
 		})

@@ -25,7 +25,7 @@ func ParseNameServer(text string) (netip.AddrPort, error) {
 	address := server.Addr()
 	switch {
 	case err != nil || server.Port() == 0 || address.Zone() != "":
-		return server, fmt.Errorf("%s is not a name server; write an IP address, as 10.0.0.2 or 10.0.0.2:5353", quote(text))
+		return server, fmt.Errorf("%s is not a name server; write an IP address, with or without a port", quote(text))
 	case address.IsLoopback() || address.IsUnspecified():
 		return server, fmt.Errorf("%s would be CoreDNS's own pod; name a server that pods can reach", quote(text))
 	}

@@ -86,7 +86,8 @@ func (v validator) checkLife() {
 	}
 	for name, pin := range v.Components {
 		if pin.SHA256+pin.ARM64SHA256 == "" {
-			v.fail(keyPath{"components", name}, "a pin needs a digest; set sha256 to the one that the project publishes for its release file or image")
+			v.fail(keyPath{"components", name},
+				"a pin needs a digest; set sha256 to the one that the project publishes for its release file or image")
 		}
 	}
 }

@@ -175,7 +175,8 @@ func TestComponentsMoveOnlyWhenAsked(t *testing.T) {
 		if strings.Join(moved, " ") != test.moved || err != nil {
 			t.Errorf("%+v: %q move; %v", test, moved, err)
 		}
-		if keepsRunc := !strings.Contains(test.moved, "runc"); keepsRunc != strings.Contains(fmt.Sprint(choice.Notes), "runc") {
+		keepsRunc := !strings.Contains(test.moved, "runc")
+		if keepsRunc != strings.Contains(fmt.Sprint(choice.Notes), "runc") {
 			t.Errorf("%+v: the notes are %q", test, choice.Notes)
 		}
 		// A new host must get the version that the others have.
@@ -222,7 +223,8 @@ func TestContainerdPassesThroughEachMinor(t *testing.T) {
 	c.apply(first.Release, hostNames[1:]...)
 	for _, leftOut := range []*string{&c.silent, &c.skipped} {
 		*leftOut = "compute-1"
-		if waiting := c.want("1.35.12 3.6.18 2.2.10"); waiting.Interim || !strings.Contains(waiting.Notes[0], "compute-1") {
+		waiting := c.want("1.35.12 3.6.18 2.2.10")
+		if waiting.Interim || !strings.Contains(waiting.Notes[0], "compute-1") {
 			t.Errorf("without compute-1, the choice is %+v", waiting)
 		}
 		*leftOut = ""

@@ -14,7 +14,6 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -139,50 +138,6 @@ func (g tool) compile(ctx context.Context, args, targets []string) error {
 		return isPackage
 	}, "build", append(args, targets...)...)
 	return err
-}
-
-// measure sizes up what Go's build cache lacks for the targets, and what must be linked.
-func (g tool) measure(ctx context.Context, targets []string) (*estimate, error) {
-	text, err := g.list(ctx, append([]string{"-deps", "-json=ImportPath,Dir,GoFiles,Stale,DepOnly,Deps"}, targets...)...)
-	if err != nil {
-		return nil, err
-	}
-	sizes, stale := map[string]int64{}, map[string]int64{}
-	var linked int64
-	// Each package is listed after all that it imports.
-	for packages := json.NewDecoder(bytes.NewReader(text)); packages.More(); {
-		var p listedPackage
-		if err := packages.Decode(&p); err != nil {
-			return nil, fmt.Errorf("go list: %w", err)
-		}
-		sizes[p.ImportPath] = p.size()
-		if p.Stale {
-			stale[p.ImportPath] = sizes[p.ImportPath]
-		}
-		if !p.DepOnly {
-			for _, imported := range p.Deps {
-				linked += sizes[imported]
-			}
-		}
-	}
-	return newEstimate(stale, linked, runtime.GOMAXPROCS(0)), nil
-}
-
-// A listedPackage is part of what `go list -json` prints.
-type listedPackage struct {
-	ImportPath, Dir string
-	GoFiles, Deps   []string
-	Stale, DepOnly  bool
-}
-
-// size is that of its source. It only feeds an estimate, so a file that cannot be read counts as empty.
-func (p listedPackage) size() (total int64) {
-	for _, name := range p.GoFiles {
-		if info, err := os.Stat(filepath.Join(p.Dir, name)); err == nil {
-			total += info.Size()
-		}
-	}
-	return total
 }
 
 // run returns a go command's output. Lines of its stderr that onLine does not claim go into the error.

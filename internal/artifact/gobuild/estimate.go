@@ -1,8 +1,14 @@
 package gobuild
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
+	"runtime"
 	"time"
 )
 
@@ -52,4 +58,49 @@ func (e *estimate) describe(elapsed time.Duration) string {
 		left = fmt.Sprintf("about %d min", int(math.Round(minutes)))
 	}
 	return fmt.Sprintf("%d of %d packages, %s left", e.packages-len(e.waiting), e.packages, left)
+}
+
+// measure sizes up what Go's build cache lacks for the targets, and what must be linked.
+func (g tool) measure(ctx context.Context, targets []string) (*estimate, error) {
+	flags := []string{"-deps", "-json=ImportPath,Dir,GoFiles,Stale,DepOnly,Deps"}
+	text, err := g.list(ctx, append(flags, targets...)...)
+	if err != nil {
+		return nil, err
+	}
+	sizes, stale := map[string]int64{}, map[string]int64{}
+	var linked int64
+	// Each package is listed after all that it imports.
+	for packages := json.NewDecoder(bytes.NewReader(text)); packages.More(); {
+		var p listedPackage
+		if err := packages.Decode(&p); err != nil {
+			return nil, fmt.Errorf("go list: %w", err)
+		}
+		sizes[p.ImportPath] = p.size()
+		if p.Stale {
+			stale[p.ImportPath] = sizes[p.ImportPath]
+		}
+		if !p.DepOnly {
+			for _, imported := range p.Deps {
+				linked += sizes[imported]
+			}
+		}
+	}
+	return newEstimate(stale, linked, runtime.GOMAXPROCS(0)), nil
+}
+
+// A listedPackage is part of what `go list -json` prints.
+type listedPackage struct {
+	ImportPath, Dir string
+	GoFiles, Deps   []string
+	Stale, DepOnly  bool
+}
+
+// size is that of its source. It only feeds an estimate, so a file that cannot be read counts as empty.
+func (p listedPackage) size() (total int64) {
+	for _, name := range p.GoFiles {
+		if info, err := os.Stat(filepath.Join(p.Dir, name)); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
 }
