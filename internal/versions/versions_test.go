@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"slipway/internal/desired"
 	"slipway/internal/facts"
 	"slipway/internal/fixture"
+	"slipway/internal/layout"
 	"slipway/internal/record"
 	"slipway/internal/release"
 	"slipway/internal/spec"
@@ -76,8 +76,8 @@ func (c *cluster) choose(layers ...string) (versions.Choice, error) {
 	}
 	for _, h := range t.Hosts {
 		for component, version := range c.running[h.Name] {
-			folder := desired.SoftwareDir(record.Software{Component: component, Version: version, ID: "0123456789ab"})
-			h.Facts.Files[desired.UnitPath(component)] = facts.File{Content: []byte("ExecStart=" + folder + "/program")}
+			unit := fmt.Appendf(nil, "ExecStart=%s/%s/%s-0123456789ab/program", layout.SoftwareDir, component, version)
+			h.Facts.Files[layout.UnitDir+"/"+component+".service"] = facts.File{Content: unit}
 			h.Facts.Units[component] = facts.Unit{Pending: h.Name == c.pending}
 		}
 		if h.Name == c.silent {
