@@ -43,15 +43,17 @@ func TestVersionsFromFirstRelease(t *testing.T) {
 	for _, to := range []struct{ minor, patch, etcd string }{
 		{"1.35", "1.35.12", "3.6.18"}, {"1.36", "1.36.8", "3.6.18"}, {"1.37", "1.37.3", "3.7.5"},
 	} {
-		upgraded := c.step(t, to.minor, func(t *testing.T, c *cluster) {
+		c.step(t, to.minor, func(t *testing.T, c *cluster) {
 			c.configure(t, `kubernetes: {version: "`+to.minor+`"}`)
-			c.unnoticed(t, func(*writer) { t.Log(c.up(t, "--yes").stdout) })
+			var up result
+			c.unnoticed(t, func(*writer) { up = c.up(t, "--yes") })
+			t.Log(up.stdout)
+			if t.Failed() {
+				t.Log(up.stderr)
+			}
 			c.wantRunning(t, to.patch, to.etcd, "2.3.8")
 			c.wantEmptyPlan(t)
 		})
-		if !upgraded {
-			return
-		}
 	}
 	for _, h := range c.hosts(t) {
 		starts := h.sh(t, `journalctl -u containerd -o cat | grep 'starting containerd' | grep -o 'version=.*' | uniq`)
@@ -103,10 +105,12 @@ func (c *cluster) wantRunning(t *testing.T, kubernetes, etcd, containerd string)
 		t.Errorf("status says Kubernetes %s, with %v", s.Kubernetes, s.Versions)
 	}
 	wantText(t, c.kubectl(t, "get", "--raw", "/version").ok(t), `"gitVersion": "v`+kubernetes+`"`)
-	nodes := c.kubectl(t, "get", "nodes", "--no-headers", "-o",
-		"custom-columns=:.metadata.name,:.status.nodeInfo.kubeletVersion,:.status.nodeInfo.containerRuntimeVersion")
-	for line := range strings.Lines(nodes.ok(t)) {
-		wantText(t, line, "v"+kubernetes, containerd)
+	for _, h := range s.Hosts {
+		if h.Version != "v"+kubernetes {
+			t.Errorf("the kubelet of %s is %s", h.Name, h.Version)
+		}
+		_, daemon, _ := strings.Cut(c.host(t, h.Name).sh(t, "/opt/slipway/bin/ctr version").ok(t), "Server:")
+		wantText(t, daemon, "v"+containerd)
 	}
 	const etcdMetrics = `bash -c 'exec 3<>/dev/tcp/127.0.0.1/2381; printf "GET /metrics HTTP/1.0\r\n\r\n" >&3; cat <&3'`
 	for _, h := range c.hosts(t, "master") {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,7 +42,10 @@ func (c *Client) Drain(ctx context.Context, d Drain, task progress.Task) error {
 		}
 	}
 	err = wait.For(ctx, d.Limit, func(ctx context.Context) error {
-		err := c.evictAll(ctx, d)
+		err := c.controllersSeeCordon(ctx, d.Node)
+		if err == nil {
+			err = c.evictAll(ctx, d)
+		}
 		if err != nil {
 			task.Update(err.Error())
 		}
@@ -50,7 +54,29 @@ func (c *Client) Drain(ctx context.Context, d Drain, task progress.Task) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	return errors.Join(fmt.Errorf("%w; the node was not removed or restarted: make room for the pod elsewhere, or loosen its budget, and run this again", err), c.Uncordon(ctx, d.Node))
+	remedy := "make room for the pod elsewhere, or loosen its budget"
+	if errors.Is(err, errNoController) {
+		remedy = "see `slipway exec --role control-plane -- journalctl -u kube-controller-manager -n 30`"
+	}
+	err = fmt.Errorf("%w; the node was not removed or restarted: %s, and run this again", err, remedy)
+	return errors.Join(err, c.Uncordon(ctx, d.Node))
+}
+
+var errNoController = errors.New("no controller manager is at work yet")
+
+// controllersSeeCordon returns nil once the controller manager has answered a Node's cordon with its taint.
+// After a restart it is healthy long before it leads again. A pod that is evicted meanwhile stays
+// in its Services' endpoints, where requests to it fail, and gets no replacement.
+func (c *Client) controllersSeeCordon(ctx context.Context, name string) error {
+	node, err := c.Node(ctx, name)
+	if err != nil || node == nil {
+		return err
+	}
+	marksCordon := func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable }
+	if !slices.ContainsFunc(node.Spec.Taints, marksCordon) {
+		return errNoController
+	}
+	return nil
 }
 
 // Uncordon lifts a cordon that Drain has set. The user's own stays.
