@@ -55,21 +55,50 @@ linters:
         before-plan:
           files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render}/**"]
           deny: [{pkg: slipway/internal/plan}]
-        before-etcd:
+        before-world:
           files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan}/**"]
-          deny: [{pkg: slipway/internal/etcd}, {pkg: slipway/internal/kube}]
+          deny: [{pkg: slipway/internal/world}]
+        before-decide:
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,world}/**"]
+          deny: [{pkg: slipway/internal/decide}]
+        before-host:
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,world,decide}/**"]
+          deny: [{pkg: slipway/internal/host}, {pkg: slipway/internal/etcd}, {pkg: slipway/internal/kube}]
+        before-observe:
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,world,decide,host,etcd,kube}/**"]
+          deny: [{pkg: slipway/internal/observe}]
         before-rollout:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,etcd,kube}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,world,decide,host,etcd,kube,observe}/**"]
           deny: [{pkg: slipway/internal/rollout}]
-        before-cluster:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,etcd,kube,rollout}/**"]
-          deny: [{pkg: slipway/internal/cluster}]
+        before-engine:
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,world,decide,host,etcd,kube,observe,rollout}/**"]
+          deny: [{pkg: slipway/internal/engine}]
+        before-statedir:
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine}/**"]
+          deny: [{pkg: slipway/internal/statedir}]
+        before-inputs:
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir}/**"]
+          deny: [{pkg: slipway/internal/inputs}]
+        before-site:
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir,inputs}/**"]
+          deny: [{pkg: slipway/internal/site}]
+        before-inspect:
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir,inputs,site}/**"]
+          deny: [{pkg: slipway/internal/inspect}, {pkg: slipway/internal/sim}]
         before-ui:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,etcd,kube,rollout,cluster}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir,inputs,site,inspect,sim}/**"]
           deny: [{pkg: slipway/internal/ui}]
         before-cli:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,etcd,kube,rollout,cluster,ui}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir,inputs,site,inspect,sim,ui}/**"]
           deny: [{pkg: slipway/internal/cli}]
+        pure:
+          files: ["**/internal/{world,decide,plan,topology,versions,preflight}/*.go", "!$test"]
+          list-mode: lax
+          allow: [net/netip]
+          deny:
+            - {pkg: os, desc: deciding reads no file}
+            - {pkg: net, desc: deciding opens no connection}
+            - {pkg: context, desc: deciding waits for nothing}
         e2e:
           files: ["**/e2e/**"]
           list-mode: lax

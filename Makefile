@@ -9,6 +9,7 @@ MOTO := bin/moto/bin/moto_server
 KUBEADM := bin/kubeadm/bin/kubeadm
 VM_IMAGE := bin/debian.qcow2
 FIRST_RELEASE := bin/slipway-ff84b56
+SHELLCHECK := bin/shellcheck/bin/shellcheck
 LINT_VERSION := 2.12.2
 LINT := bin/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
@@ -21,7 +22,7 @@ E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway SLIPWAY_E2E_FIRST
 	SLIPWAY_TEST_MOTO=$(CURDIR)/$(MOTO) \
 	SLIPWAY_TEST_VM_IMAGE=$(CURDIR)/$(VM_IMAGE) SLIPWAY_TEST_KUBEADM=$(CURDIR)/$(KUBEADM) BENCH_JSON=$(abspath $(BENCH_JSON)) go test -tags e2e,grpcnotrace -count=1 -p 1 -v
 
-.PHONY: build demo demo-down test test-unit test-e2e test-openstack test-gce test-aws test-libvirt test-versions conformance soak bench cis dist test-dist test-packages lint
+.PHONY: build demo demo-down test test-unit test-guards test-race simulate test-e2e test-openstack test-gce test-aws test-libvirt test-versions conformance soak bench cis dist test-dist test-packages lint
 
 build:
 	go build -o bin/slipway ./cmd/slipway
@@ -41,8 +42,22 @@ test: build test-unit
 test-unit: test-packages
 	go test ./...
 
-test-e2e: build test-packages
-	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Soak|Bench|Dist|Versions|Conformance)' ./internal/provider/local ./internal/render ./internal/rollout ./e2e
+# The dangerous paths, and the two promises to users of the first release.
+test-guards: build test-packages $(FIRST_RELEASE)
+	$(E2E) -timeout 40m -run '^TestGuard' ./e2e
+
+# The race detector needs cgo.
+test-race: test-packages
+	@scripts/install-packages gcc libc6-dev
+	CGO_ENABLED=1 go test -race $(addprefix ./internal/,artifact/... record remote rollout ui)
+	CGO_ENABLED=1 go test -race ./internal/sim -histories 100
+
+# SEED is that of the first history.
+simulate:
+	go test -count=1 -timeout 0 -run '^TestHistories' ./internal/sim -seed $(or $(SEED),1) -histories $(or $(HISTORIES),100000)
+
+test-e2e: build test-packages $(FIRST_RELEASE)
+	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Soak|Bench|Dist|Versions|Conformance)' ./internal/provider/local ./internal/render ./internal/host ./e2e
 
 test-openstack: build test-packages
 	@scripts/install-packages python3-heat
@@ -109,7 +124,12 @@ $(VM_IMAGE): scripts/build-vm-image
 test-packages:
 	@scripts/install-packages $(TEST_PACKAGES)
 
-lint: $(LINT)
+$(SHELLCHECK):
+	micromamba create --quiet --yes --prefix $(CURDIR)/bin/shellcheck -c conda-forge --override-channels shellcheck
+
+lint: $(LINT) $(SHELLCHECK)
+	scripts/check-columns
+	scripts/check-shell $(CURDIR)/$(SHELLCHECK)
 	go vet -tags e2e,grpcnotrace ./...
 	$(LINT) run
 

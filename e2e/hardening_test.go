@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "write the table of docs/hardening.md anew")
+var update = flag.Bool("update", false, "write the table of docs/hardening.md, or a golden file, anew")
 
 // TestHardening holds the docs' table to what a cluster does.
 func TestHardening(t *testing.T) {

@@ -68,7 +68,7 @@ func (s site) cluster(t *testing.T, name, body string) *cluster {
 	c.configure(t, "")
 	t.Cleanup(func() {
 		c.explain(t)
-		if err := c.slipway(t, "down", "--yes").err(); err != nil {
+		if err := c.slipway(t, "down", "--yes", "--set", "protect=false").err(); err != nil {
 			t.Error(err)
 			c.powerOff(t)
 		}
@@ -162,26 +162,40 @@ type status struct {
 	}
 }
 
-// awaitStatus returns what `status` prints once it exits with 0.
-func (c *cluster) awaitStatus(t *testing.T, limit time.Duration, flags ...string) string {
-	t.Helper()
-	var r result
-	eventually(t, limit, "the cluster is healthy", func() error {
-		r = c.slipway(t, append([]string{"status"}, flags...)...)
-		return r.err()
-	})
-	return r.ok(t)
-}
-
 // healthy waits until `status` finds nothing wrong.
 func (c *cluster) healthy(t *testing.T) status {
 	t.Helper()
-	out := c.awaitStatus(t, 2*time.Minute, "-o", "json")
-	s := decode[status](t, out)
+	var r result
+	eventually(t, 2*time.Minute, "the cluster is healthy", func() error {
+		r = c.slipway(t, "status", "-o", "json")
+		return r.err()
+	})
+	return wantHealthy(t, r)
+}
+
+// healthyNow asks `status` only once.
+func (c *cluster) healthyNow(t *testing.T) status {
+	t.Helper()
+	return wantHealthy(t, c.slipway(t, "status", "-o", "json"))
+}
+
+func wantHealthy(t *testing.T, r result) status {
+	t.Helper()
+	s := decode[status](t, r.ok(t))
 	if !s.Healthy || len(s.Problems) > 0 {
-		t.Fatalf("status exits with 0, yet says:\n%s", out)
+		t.Fatalf("status exits with 0, yet says:\n%s", r.stdout)
 	}
 	return s
+}
+
+// firstRelease is the same cluster, as the first released Slipway runs it.
+func (c *cluster) firstRelease(t *testing.T) *cluster {
+	t.Helper()
+	first := *c
+	if first.binary = os.Getenv(firstReleaseEnv); first.binary == "" {
+		t.Fatal("run this test through make, which builds the first release")
+	}
+	return &first
 }
 
 type plan struct {

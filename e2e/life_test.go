@@ -78,6 +78,7 @@ func TestRotateAndReboot(t *testing.T) {
 	c.up(t)
 	c.deployTraffic(t)
 	c.step(t, "CA", rotateCA)
+	c.step(t, "service-account key", rotateServiceAccountKey)
 	c.step(t, "reboot", func(t *testing.T, c *cluster) {
 		before := c.snapshot(t)
 		c.unnoticed(t, func(*writer) { t.Log(c.slipway(t, "reboot", "--yes").ok(t)) })
@@ -121,6 +122,31 @@ func rotateCA(t *testing.T, c *cluster) {
 	wantNoText(t, c.kubectl(t, "-n", "kube-system", "get", "configmap", "extension-apiserver-authentication", "-o", "yaml").ok(t), strings.Split(oldKeys.CA.Cert, "\n")[4])
 	c.kubectl(t, "logs", "deployment/client").ok(t)
 	c.healthy(t)
+	c.wantEmptyPlan(t)
+}
+
+// rotateServiceAccountKey has a pod that uses its token all the while, and an API that logs each token it refuses.
+func rotateServiceAccountKey(t *testing.T, c *cluster) {
+	c.apply(t, `{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,
+  metadata: {name: lasting, annotations: {kubernetes.io/service-account.name: default}}}`)
+	c.kubectl(t, "wait", "secret/lasting", "--for=jsonpath={.data.token}").ok(t)
+	whoAmI := func(token string) result {
+		server := "--server=" + c.healthy(t).Endpoint
+		bearer := c.withKubeconfig(t, "")
+		return bearer.kubectl(t, server, "--insecure-skip-tls-verify", "--token", token, "auth", "whoami")
+	}
+	old, since := c.kubectl(t, "create", "token", "default").ok(t), time.Now().Unix()
+	whoAmI(old).ok(t)
+	c.unnoticed(t, func(*writer) { t.Log(c.slipway(t, "certs", "rotate", "service-account-key", "--yes").ok(t)) })
+	for _, h := range c.hosts(t, "master") {
+		journal := fmt.Sprintf("journalctl -u kube-apiserver --since @%d | grep 'invalid bearer token' || true", since)
+		if refused := h.sh(t, journal).ok(t); refused != "" {
+			t.Errorf("%s has refused tokens:\n%s", h.name, lastLines(refused))
+		}
+	}
+	whoAmI(old).fails(t)
+	const decoded = "go-template={{.data.token | base64decode}}"
+	whoAmI(c.kubectl(t, "get", "secret", "lasting", "-o", decoded).ok(t)).ok(t)
 	c.wantEmptyPlan(t)
 }
 

@@ -2,7 +2,8 @@
 
 // Package e2e tests real clusters, through the built binary and kubectl only.
 //
-// `make test` runs the tests named TestCore*, and `make test-e2e` all of them. The harness is in harness_*_test.go.
+// `make test` runs the tests named TestCore*, `make test-guards` those named TestGuard*,
+// and `make test-e2e` all of them. The harness is in harness_*_test.go.
 package e2e
 
 import (
@@ -81,6 +82,10 @@ func prepare(realNetwork bool) error {
 		return prepareConformance(!realNetwork)
 	case selected("^TestVersions"):
 		if err := fillVersions("1.35", "1.36", "1.37"); err != nil {
+			return err
+		}
+	case selected("^TestGuard"):
+		if err := fillVersions("1.33.4"); err != nil {
 			return err
 		}
 	case !selected("^TestCore"):

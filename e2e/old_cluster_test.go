@@ -71,6 +71,13 @@ func oldClusterLives(t *testing.T, provider string, instances func(*testing.T) [
 	wantText(t, c.slipway(t, "status", "--deep", "--cluster", "demo").ok(t), "reached one on every other", "All is well")
 	old(c, "service", "restarted").ok(t)
 
+	// A narrower firewall takes nothing away until it has been agreed to.
+	narrower := []string{"up", "--cluster", "demo", "--set", "firewall.apiFrom=[192.0.2.0/24]"}
+	c.while(t, follow, narrower...).fails(t, "--yes")
+	c.kubectl(t, "get", "nodes", "--request-timeout=5s").ok(t)
+	c.while(t, follow, append(narrower, "--yes")...).ok(t)
+	c.kubectl(t, "get", "nodes", "--request-timeout=2s").fails(t)
+
 	old(c, "terminate").fails(t, "Are you sure?", "aborted")
 	old(c, "terminate", "-f").ok(t)
 	if after := resources(); !slices.Equal(before, after) {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -45,6 +46,17 @@ func TestHostedServices(t *testing.T) {
 	c.step(t, "deep status", func(t *testing.T, c *cluster) {
 		wantText(t, c.slipway(t, "status", "--deep").ok(t), "each of 3 nodes", "every router served", "slipway-registry/registry", "All is well")
 	})
+	c.step(t, "the only infra host is replaced", func(t *testing.T, c *cluster) {
+		before := c.kubectl(t, "-n", "slipway-registry", "get", "service", "registry", "-o", "jsonpath={.metadata.uid}")
+		c.kubectl(t, "delete", "namespace", "red", "blue", "green", "--ignore-not-found", "--wait=false").ok(t)
+		// The registry's claim is on the host's own disk, and goes with it.
+		c.kubectl(t, "-n", "slipway-registry", "delete", "pvc", "registry", "--wait=false").ok(t)
+		c.slipway(t, "node", "replace", "infra-1", "--yes", "--evict-bare-pods").ok(t)
+		c.wantNodes(t, "compute-1", "infra-1", "master-1")
+		after := c.kubectl(t, "-n", "slipway-registry", "get", "service", "registry", "-o", "yaml")
+		wantText(t, after.ok(t), before.ok(t))
+		c.healthy(t)
+	})
 	c.step(t, "turned off", func(t *testing.T, c *cluster) {
 		c.configure(t, "")
 		c.slipway(t, "up").fails(t, "--yes")
@@ -73,6 +85,8 @@ func fromPushToIngress(t *testing.T, c *cluster) {
 	}
 	check(t, remote.Write(image, busyboxImage(t), trust, auth))
 
+	nodesOnlyPull(t, c, address, trust)
+
 	c.apply(t, strings.ReplaceAll(readFile(t, "testdata/hello.yaml"), "IMAGE", image.String()))
 	c.kubectl(t, "rollout", "status", "deployment/hello", "--timeout=2m").ok(t)
 	infra, _, _ := net.SplitHostPort(address)
@@ -97,6 +111,28 @@ func fromPushToIngress(t *testing.T, c *cluster) {
 	// Its pull policy is Always, so a new pod asks the registry again.
 	c.kubectl(t, "rollout", "restart", "deployment/hello").ok(t)
 	c.kubectl(t, "rollout", "status", "deployment/hello", "--timeout=2m").ok(t)
+}
+
+// nodesOnlyPull tries a node's own login, at the registry's outside address and wherever containerd uses it.
+func nodesOnlyPull(t *testing.T, c *cluster, address string, trust remote.Option) {
+	h := c.host(t, "compute-1")
+	config := h.sh(t, "cat /etc/containerd/certs.d/registry.slipway-registry.svc:5000/hosts.toml").ok(t)
+	login := regexp.MustCompile(`Basic ([\w+/=]+)`).FindStringSubmatch(config)[1]
+	image, err := name.ParseReference(address + "/team/hello:1")
+	check(t, err)
+	auth := remote.WithAuth(authn.FromConfig(authn.AuthConfig{Auth: login}))
+	if remote.Write(image, imageOf(t, make([]byte, 1024)), trust, auth) == nil {
+		t.Fatal("a node's login overwrites an image")
+	}
+	server := regexp.MustCompile(`https://[\d.:]+`).FindString(config)
+	status := func(method, path string) string {
+		const curl = "curl -sk -o /dev/null -w '%%{http_code}' -H 'Authorization: Basic %s' -X %s %s/v2/%s"
+		return h.sh(t, fmt.Sprintf(curl, login, method, server, path)).ok(t)
+	}
+	read, write := status("GET", "team/hello/tags/list"), status("POST", "team/hello/blobs/uploads/")
+	if read != "200" || write != "405" {
+		t.Errorf("at %s a node's login gets %s for a read, and %s for a push", server, read, write)
+	}
 }
 
 func wantPage(client *http.Client, url, site, text string) error {
@@ -126,14 +162,23 @@ func chartsAndManifests(t *testing.T, c *cluster) {
 	wantText(t, c.kubectl(t, "logs", "deployment/by-hand").ok(t), "ahoy")
 
 	writeFile(t, filepath.Join(c.dir, "own.yaml"), "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: own}\ndata: {key: value}\n")
-	c.configure(t, hostedServices+"  manifests: [own.yaml]\n  charts:\n    from-spec: {path: "+chart+", values: {greeting: welcome}}")
+	c.configure(t, hostedServices+"  manifests: [own.yaml]\n  charts:\n"+
+		"    from-spec: {path: "+chart+", values: {greeting: welcome, data: true}}")
 	c.up(t)
 	wantText(t, c.kubectl(t, "logs", "deployment/from-spec").ok(t), "welcome")
 	c.kubectl(t, "get", "configmap", "own").ok(t)
 	c.wantEmptyPlan(t)
 
-	c.configure(t, hostedServices)
+	c.edit(t, "welcome", "again")
+	c.slipway(t, "up").fails(t, "Helm release default/from-spec", "--yes")
 	c.up(t, "--yes")
+
+	c.apply(t, "{apiVersion: example.test/v1, kind: Greeting, metadata: {name: kept}}")
+	c.configure(t, hostedServices)
+	wantText(t, c.slipway(t, "plan").ok(t), "keep PersistentVolumeClaim", "keep CustomResourceDefinition")
+	c.up(t, "--yes")
+	c.kubectl(t, "get", "greeting/kept", "pvc/from-spec").ok(t)
+	c.kubectl(t, "get", "deployment", "from-spec").fails(t, "NotFound")
 	if releases := helm("list", "--short"); releases != "by-hand" {
 		t.Errorf("the releases are %q, want only the one that Slipway did not install", releases)
 	}

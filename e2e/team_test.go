@@ -9,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 // TestTeam has two operators, each with a checkout and a state folder of their own.
@@ -96,8 +95,6 @@ func savedPlans(t *testing.T, a, b *cluster) {
 
 func limitAndPause(t *testing.T, c *cluster) {
 	const edit, edited = "echo '# mine' >>/var/lib/kubelet/config.yaml", "grep -q mine /var/lib/kubelet/config.yaml"
-	// A kubelet that restarts marks its pods unready until it has probed them.
-	const probed = 15 * time.Second
 	one, two := c.host(t, "compute-1"), c.host(t, "compute-2")
 	one.sh(t, edit).ok(t)
 	two.sh(t, edit).ok(t)
@@ -106,15 +103,19 @@ func limitAndPause(t *testing.T, c *cluster) {
 	c.up(t, "--yes", "--limit", "compute-1")
 	one.sh(t, edited).fails(t)
 	two.sh(t, edited).ok(t)
-	wantText(t, c.awaitStatus(t, probed), "the last run had --limit compute-1")
+	wantText(t, strings.Join(c.healthyNow(t).Notes, "\n"), "the last run had --limit compute-1")
+	wantText(t, c.slipway(t, "status").ok(t), "the last run had --limit compute-1")
 
 	c.configure(t, "hosts: {compute-2: {paused: true}}")
 	two.sh(t, "systemctl stop kube-router").ok(t)
 	c.up(t, "--yes")
 	two.sh(t, edited).ok(t)
-	wantText(t, c.slipway(t, "plan", "--detailed-exitcode").ok(t)+c.awaitStatus(t, probed), "compute-2 is paused and", "- compute-2 is paused\n", "kube-router is not running")
+	c.healthyNow(t)
+	wantText(t, c.slipway(t, "plan", "--detailed-exitcode").ok(t), "compute-2 is paused and")
+	wantText(t, c.slipway(t, "status").ok(t), "- compute-2 is paused\n", "kube-router is not running")
 	c.configure(t, "")
 	c.up(t, "--yes")
+	c.healthyNow(t)
 	two.sh(t, edited).fails(t)
 }
 

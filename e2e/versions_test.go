@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"strings"
 	"testing"
 )
@@ -29,11 +28,7 @@ func TestVersionsNewest(t *testing.T) {
 // TestVersionsFromFirstRelease takes a cluster that the first released Slipway made to the newest Kubernetes.
 func TestVersionsFromFirstRelease(t *testing.T) {
 	c := newSite(t).cluster(t, "lineage", localSpec(3, 2))
-	first := *c
-	first.binary = os.Getenv(firstReleaseEnv)
-	if first.binary == "" {
-		t.Fatal("run this test with `make test-versions`, which builds the first release")
-	}
+	first := c.firstRelease(t)
 	first.up(t)
 	first.deployTraffic(t)
 

@@ -12,9 +12,13 @@ import (
 	"golang.org/x/term"
 
 	"slipway/internal/ansible"
-	"slipway/internal/cluster"
+	"slipway/internal/decide"
+	"slipway/internal/engine"
+	"slipway/internal/inputs"
+	"slipway/internal/inspect"
 	"slipway/internal/progress"
 	"slipway/internal/provider/local"
+	"slipway/internal/site"
 	"slipway/internal/spec"
 	"slipway/internal/ui"
 )
@@ -30,11 +34,15 @@ type app struct {
 	yes, timings bool
 	// allowDelete lets yes stand for the removal of hosts that the spec lacks.
 	allowDelete bool
-	options     cluster.Options
+	options     site.Options
+	intent      decide.Intent
+	run         engine.Options
 
 	secrets  map[string]ansible.Secret
 	progress *ui.Progress
-	cluster  *cluster.Cluster
+	site     *site.Site
+	// log is the file of the last run, which a failure names.
+	log string
 }
 
 // format is the value of -o.
@@ -74,25 +82,26 @@ func (a *app) clusterFlags(cmd *cobra.Command) *cobra.Command {
 }
 
 func (a *app) limitFlag(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringSliceVarP(&a.options.Limit, "limit", "l", nil, "only this `HOST` or pool; repeat it, or join several with commas")
+	cmd.Flags().StringSliceVarP(&a.intent.Limit, "limit", "l", nil,
+		"only this `HOST` or pool; repeat it, or join several with commas")
 	return cmd
 }
 
 func (a *app) lockFlag(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().DurationVar(&a.options.LockTimeout, "lock-timeout", 0, "how long to wait for another run's lock")
+	cmd.Flags().DurationVar(&a.run.LockTimeout, "lock-timeout", 0, "how long to wait for another run's lock")
 	return cmd
 }
 
 func (a *app) load() (*spec.Config, error) {
-	inputs, err := a.inputs()
+	layers, err := a.inputs()
 	if err != nil {
 		return nil, err
 	}
-	return spec.Load(inputs, a.sets)
+	return spec.Load(layers, a.sets)
 }
 
 // folders reads where this machine keeps things.
-func (a *app) folders() (cluster.Options, error) {
+func (a *app) folders() (site.Options, error) {
 	o := a.options
 	o.Home, _ = os.UserHomeDir() // only the defaults below need it
 	caches, _ := os.UserCacheDir()
@@ -109,7 +118,7 @@ func (a *app) folders() (cluster.Options, error) {
 }
 
 // open loads the spec and readies its cluster. Commands whose output belongs to a host show no progress.
-func (a *app) open(showProgress bool) (*cluster.Cluster, error) {
+func (a *app) open(showProgress bool) (*inspect.Cluster, error) {
 	cfg, err := a.load()
 	if err != nil {
 		return nil, err
@@ -117,7 +126,7 @@ func (a *app) open(showProgress bool) (*cluster.Cluster, error) {
 	return a.openSpec(cfg, showProgress)
 }
 
-func (a *app) openSpec(cfg *spec.Config, showProgress bool) (*cluster.Cluster, error) {
+func (a *app) openSpec(cfg *spec.Config, showProgress bool) (*inspect.Cluster, error) {
 	o, err := a.folders()
 	if err != nil {
 		return nil, err
@@ -130,8 +139,20 @@ func (a *app) openSpec(cfg *spec.Config, showProgress bool) (*cluster.Cluster, e
 	if isTerminal(a.In) {
 		o.AskPassphrase = a.askPassphrase
 	}
-	a.cluster, err = cluster.Open(cfg, o)
-	return a.cluster, err
+	a.site, err = site.Open(cfg, o)
+	return &inspect.Cluster{Site: a.site, Limit: a.intent.Limit}, err
+}
+
+// engine returns one for the open cluster, which asks the operator before it disrupts anything.
+func (a *app) engine(cmd *cobra.Command) *engine.Engine {
+	a.run.Confirm = a.confirm(cmd.Context())
+	return a.site.Engine(a.intent, a.run)
+}
+
+// engineWithFiles is engine for the commands that apply the spec, and so need all that it points to.
+func (a *app) engineWithFiles(cmd *cobra.Command) (_ *engine.Engine, err error) {
+	a.intent.Files, err = inputs.ReadFiles(a.site.Spec)
+	return a.engine(cmd), err
 }
 
 type notesOnly struct{ progress.Reporter }
@@ -139,13 +160,13 @@ type notesOnly struct{ progress.Reporter }
 func (notesOnly) Start(string, string) progress.Task { return progress.Discard{} }
 
 func (a *app) close() {
-	if a.cluster != nil {
-		a.cluster.Close()
+	if a.site != nil {
+		a.log = a.site.Close()
 	}
 	if a.progress != nil {
 		a.progress.Close()
 	}
-	a.cluster, a.progress = nil, nil
+	a.site, a.progress = nil, nil
 }
 
 // print ends the run and writes its result in the chosen format.

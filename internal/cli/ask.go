@@ -9,13 +9,13 @@ import (
 
 	"golang.org/x/term"
 
-	"slipway/internal/cluster"
+	"slipway/internal/decide"
 	"slipway/internal/ui"
 )
 
 // confirm shows a plan that deletes or restarts something, and asks.
-func (a *app) confirm(ctx context.Context) func(*cluster.Preview) error {
-	return func(p *cluster.Preview) (err error) {
+func (a *app) confirm(ctx context.Context) func(*decide.Decision) error {
+	return func(p *decide.Decision) (err error) {
 		a.progress.Pause(func() {
 			switch err = ui.Preview(a.Err, p); {
 			case err != nil:

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"slipway/internal/cluster"
+	"slipway/internal/decide"
 	"slipway/internal/spec"
 )
 
@@ -28,7 +28,7 @@ func (a *app) backup() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		saved, err := c.Backup(cmd.Context(), file(args, c.Name()+"-"+stamp()+".backup"), choice)
+		saved, err := c.Backup(cmd.Context(), file(args, c.Spec.Name+"-"+stamp()+".backup"), choice)
 		if err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (a *app) restore() *cobra.Command {
 			defer saved.Close()
 			a.progress.Note("the backup is of cluster %s, from %s", saved.Record.Name, saved.Taken.Format(time.DateTime+" MST"))
 			a.close()
-			return a.runUp(cmd, cfg, cluster.Errand{Restore: saved})
+			return a.runUp(cmd, cfg, decide.Restore{Backup: saved})
 		},
 	}))
 	cmd.Args = cobra.ExactArgs(1)

@@ -26,9 +26,9 @@ func (a *app) bundleCreate() *cobra.Command {
 		result := struct {
 			File string `json:"file"`
 			*artifact.Bundle
-		}{File: file(args, c.Name()+".bundle")}
+		}{File: file(args, c.Spec.Name+".bundle")}
 		if err := writeWhole(result.File, func(w io.Writer) (err error) {
-			result.Bundle, err = c.CreateBundle(cmd.Context(), w, architectures)
+			result.Bundle, err = c.Software.CreateBundle(cmd.Context(), w, architectures)
 			return err
 		}); err != nil {
 			return err

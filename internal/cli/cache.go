@@ -12,7 +12,7 @@ func (a *app) cache() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.Fill(cmd.Context())
+			return c.Software.Fill(cmd.Context())
 		},
 	}
 	path := &cobra.Command{
@@ -25,7 +25,7 @@ func (a *app) cache() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			path, err := c.Program(cmd.Context(), args[0])
+			path, err := c.Software.Program(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}

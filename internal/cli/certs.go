@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"slipway/internal/cluster"
+	"slipway/internal/decide"
 	"slipway/internal/record"
 	"slipway/internal/ui"
 )
@@ -33,16 +33,30 @@ func (a *app) certs() *cobra.Command {
 			return errors.Join(a.print(all, printf("%s", ui.Printable(ui.Table(rows)))), err)
 		},
 	}))
-	var stopAfter string
-	rotate := a.errandCommand("rotate-ca", "Replace the CAs in three phases: trust both, reissue, drop the old", func() (cluster.Errand, error) {
-		if phase := record.Phase(stopAfter); phase != "" && phase != record.Trust && phase != record.Reissue {
-			return cluster.Errand{}, errors.New("--stop-after takes trust or reissue")
-		}
-		return cluster.Errand{RotateCA: true, StopAfter: record.Phase(stopAfter)}, nil
-	})
-	rotate.Flags().StringVar(&stopAfter, "stop-after", "", "stop after this `PHASE`, trust or reissue, such as to hand out new kubeconfigs")
-	cmd.AddCommand(rotate, a.errandCommand("rotate-encryption-key", "Replace the key that encrypts Secrets in etcd", func() (cluster.Errand, error) {
-		return cluster.Errand{RotateEncryption: true}, nil
-	}))
+	// Each rotation has two spellings: `certs rotate ca` and `certs rotate-ca`.
+	const short = "Replace the CAs, the key of the Secrets or the service-account key"
+	cmd.AddCommand(group("rotate", short, a.rotations("")...))
+	cmd.AddCommand(a.rotations("rotate-")...)
 	return cmd
+}
+
+func (a *app) rotations(prefix string) []*cobra.Command {
+	var stopAfter string
+	ca := a.goalCommand(prefix+"ca", "Replace the CAs in three phases: trust both, reissue, drop the old",
+		func() (decide.Goal, error) {
+			phase := record.Phase(stopAfter)
+			if phase != "" && phase != record.Trust && phase != record.Reissue {
+				return nil, errors.New("--stop-after takes trust or reissue")
+			}
+			return decide.RotateCA{StopAfter: phase}, nil
+		})
+	ca.Flags().StringVar(&stopAfter, "stop-after", "",
+		"stop after this `PHASE`, trust or reissue, such as to hand out new kubeconfigs")
+	return []*cobra.Command{
+		ca,
+		a.goalCommand(prefix+"encryption-key", "Replace the key that encrypts Secrets in etcd",
+			func() (decide.Goal, error) { return decide.RotateEncryptionKey{}, nil }),
+		a.goalCommand(prefix+"service-account-key", "Replace the key that signs service-account tokens",
+			func() (decide.Goal, error) { return decide.RotateServiceAccountKey{}, nil }),
+	}
 }

@@ -1,4 +1,4 @@
-// Package cli is the command line. Each command parses its flags, calls cluster, and prints.
+// Package cli is the command line. Each command parses its flags, calls engine or inspect, and prints.
 package cli
 
 import (
@@ -46,6 +46,9 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	if errors.Is(err, fs.ErrNotExist) && strings.HasSuffix(err.Error(), syscall.ENOENT.Error()) {
 		err = fmt.Errorf("%w; check the path", err)
 	}
+	if a.log != "" {
+		err = fmt.Errorf("%w\nthe log of this run is %s", err, a.log)
+	}
 	_, _ = fmt.Fprintln(streams.Err, "slipway:", ui.Printable(err.Error()))
 	if _, usage := errors.AsType[usageError](err); usage {
 		return 2
@@ -66,7 +69,7 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true,
 		// Arguments stay out of the history: a --set may hold what should not be there.
 		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
-			a.options.Command, a.options.Version = cmd.CommandPath(), cmd.Root().Version
+			a.run.Command, a.run.Version = cmd.CommandPath(), cmd.Root().Version
 		},
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

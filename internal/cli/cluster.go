@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"slipway/internal/cluster"
+	"slipway/internal/decide"
 	"slipway/internal/legacy"
 	"slipway/internal/plan"
 )
@@ -77,7 +77,7 @@ func (a *app) oldCreate() *cobra.Command {
 	var masters, nodes, infra, etcd uint
 	cmd, c := a.oldAction("create PROVIDER CLUSTER_ID", "Make a cluster, or finish or grow one that exists", func(r *oldRun, _ []string) error {
 		a.warn("Slipway installs upstream Kubernetes, not OpenShift; the deployment type picks only the image and login user.")
-		return r.up(cluster.Errand{}, func(counts map[string]int) error {
+		return r.up(decide.Converge{}, func(counts map[string]int) error {
 			for pool, count := range map[string]uint{"master": masters, "compute": nodes, "infra": infra, "etcd": etcd} {
 				counts[pool] = max(counts[pool], int(count))
 			}
@@ -95,7 +95,7 @@ func (a *app) oldCreate() *cobra.Command {
 func (a *app) oldAddNodes() *cobra.Command {
 	var nodes, infra uint
 	cmd, _ := a.oldAction("add-nodes PROVIDER CLUSTER_ID", "Add nodes to a cluster", func(r *oldRun, _ []string) error {
-		return r.up(cluster.Errand{}, func(counts map[string]int) error {
+		return r.up(decide.Converge{}, func(counts map[string]int) error {
 			err := r.mustExist(counts)
 			counts["compute"], counts["infra"] = counts["compute"]+int(nodes), counts["infra"]+int(infra)
 			return err
@@ -108,28 +108,28 @@ func (a *app) oldAddNodes() *cobra.Command {
 
 func (a *app) oldConfig() *cobra.Command {
 	cmd, _ := a.oldAction("config PROVIDER CLUSTER_ID", "Install or reconfigure a cluster's machines", func(r *oldRun, _ []string) error {
-		return r.up(cluster.Errand{}, r.mustExist)
+		return r.up(decide.Converge{}, r.mustExist)
 	})
 	return cmd
 }
 
 func (a *app) oldUpdate() *cobra.Command {
-	return a.oldForced("update PROVIDER CLUSTER_ID", "Update each host's packages in turn, and reconfigure", "drains each host of %s in turn", func(r *oldRun) error {
-		if err := r.up(cluster.Errand{Maintenance: plan.Maintenance{Packages: true}}, r.mustExist); err != nil {
+	const use, short = "update PROVIDER CLUSTER_ID", "Update each host's packages in turn, and reconfigure"
+	return a.barePodsFlag(a.oldForced(use, short, "drains each host of %s in turn", func(r *oldRun) error {
+		if err := r.up(decide.Maintain{Maintenance: plan.Maintenance{Packages: true}}, r.mustExist); err != nil {
 			return err
 		}
 		// A package may have undone a setting.
-		return r.up(cluster.Errand{}, r.mustExist)
-	})
+		return r.up(decide.Converge{}, r.mustExist)
+	}))
 }
 
 func (a *app) oldTerminate() *cobra.Command {
 	return a.oldForced("terminate PROVIDER CLUSTER_ID", "Destroy a cluster", "will destroy the ENTIRE %s cluster", func(r *oldRun) error {
-		c, err := r.open(nil)
-		if err != nil {
+		if _, err := r.open(nil); err != nil {
 			return err
 		}
-		return a.takeDown(r.cmd, c)
+		return a.takeDown(r.cmd)
 	})
 }
 
@@ -157,15 +157,22 @@ func (a *app) oldList() *cobra.Command {
 func (a *app) oldService() *cobra.Command {
 	cmd, _ := a.oldAction("service PROVIDER CLUSTER_ID started|stopped|restarted|reloaded", "Start, stop or restart the kubelets, and then the control plane", func(r *oldRun, args []string) error {
 		// None of these programs can reload.
-		verb := map[string]string{"started": "start", "stopped": "stop", "restarted": "restart", "reloaded": "restart"}[args[0]]
+		verb := map[string]plan.Verb{
+			"started": plan.Start, "stopped": plan.Stop, "restarted": plan.Restart, "reloaded": plan.Restart,
+		}[args[0]]
 		if verb == "" {
 			return usageError{fmt.Errorf("state %q is not one of started, stopped, restarted, reloaded", args[0])}
 		}
-		c, err := r.open(nil)
+		if _, err := r.open(nil); err != nil {
+			return err
+		}
+		// A script has said what it wants, and bin/cluster had no flag to confirm it with.
+		a.yes = a.yes && !isTerminal(a.In)
+		outcome, err := a.engine(r.cmd).Run(r.cmd.Context(), decide.Control{Verb: verb})
 		if err != nil {
 			return err
 		}
-		return c.Service(r.cmd.Context(), verb)
+		return outcome.Last.LeftOut()
 	})
 	return cmd
 }

@@ -14,10 +14,14 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"slipway/internal/cluster"
+	"slipway/internal/decide"
+	"slipway/internal/inspect"
 	"slipway/internal/legacy"
+	"slipway/internal/site"
 	"slipway/internal/spec"
+	"slipway/internal/statedir"
 	"slipway/internal/ui"
+	"slipway/internal/world"
 )
 
 // An oldRun is one action of bin/cluster.
@@ -25,12 +29,12 @@ type oldRun struct {
 	*app
 	cmd     *cobra.Command
 	command legacy.Command
-	folders cluster.Options
+	folders site.Options
 	warned  bool
 	cfg     *spec.Config
 }
 
-func (r *oldRun) reopen(have []byte, counts map[string]int) (*cluster.Cluster, error) {
+func (r *oldRun) reopen(have []byte, counts map[string]int) (*inspect.Cluster, error) {
 	r.close()
 	t, err := legacy.Translate(r.command)
 	if err != nil {
@@ -43,15 +47,14 @@ func (r *oldRun) reopen(have []byte, counts map[string]int) (*cluster.Cluster, e
 		return nil, err
 	}
 	// The old actions asked nothing more, and these never delete a machine but in terminate.
-	r.warned, r.yes, r.options.DrainTimeout = true, true, 5*time.Minute
-	r.options.Confirm = r.confirm(r.cmd.Context())
+	r.warned, r.yes, r.run.DrainTimeout = true, true, 5*time.Minute
 	return r.openSpec(r.cfg, true)
 }
 
 // open readies the cluster with the spec that is kept here. With resize, that becomes the one that the cluster itself has,
 // and the counts are those of its machines, so that no stale copy undoes a colleague's work.
-func (r *oldRun) open(resize func(counts map[string]int) error) (*cluster.Cluster, error) {
-	have, err := os.ReadFile(cluster.KeptSpec(r.folders, r.command.Cluster))
+func (r *oldRun) open(resize func(counts map[string]int) error) (*inspect.Cluster, error) {
+	have, err := os.ReadFile(statedir.Of(r.folders.StateDir, r.command.Cluster).KeptSpec())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -59,19 +62,19 @@ func (r *oldRun) open(resize func(counts map[string]int) error) (*cluster.Cluste
 	if err != nil || resize == nil {
 		return c, err
 	}
-	machines, err := c.Machines(r.cmd.Context())
+	machines, err := c.Observer().Machines(r.cmd.Context())
 	if err != nil {
 		return nil, err
 	}
 	counts := map[string]int{}
 	for _, m := range machines {
-		if m.Own == nil {
+		if m.UserProvided == nil {
 			counts[m.Pool]++
 		}
 	}
 	// A first run that was cut short has fewer machines than its spec, and no record.
-	if applied, _ := c.AppliedSpec(r.cmd.Context()); applied != nil {
-		have = applied
+	if stored, _ := c.Record(r.cmd.Context()); stored != nil && stored.Spec != "" {
+		have = []byte(stored.Spec)
 	} else if len(machines) == 0 {
 		have = nil
 	}
@@ -100,17 +103,16 @@ func (r *oldRun) mustExist(counts map[string]int) error {
 }
 
 // up keeps the spec before it acts, so that `terminate` can find whatever comes of it.
-func (r *oldRun) up(errand cluster.Errand, resize func(map[string]int) error) error {
-	c, err := r.open(resize)
-	if err != nil {
+func (r *oldRun) up(goal decide.Goal, resize func(map[string]int) error) error {
+	if _, err := r.open(resize); err != nil {
 		return err
 	}
-	file := cluster.KeptSpec(r.folders, r.command.Cluster)
+	file := statedir.Of(r.folders.StateDir, r.command.Cluster).KeptSpec()
 	text, err := r.cfg.YAML()
 	if err := errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o700), renameio.WriteFile(file, text, 0o600)); err != nil {
 		return err
 	}
-	result, err := c.Up(r.cmd.Context(), errand)
+	result, err := r.bringUp(r.cmd, goal)
 	if err != nil {
 		return err
 	}
@@ -127,7 +129,7 @@ func (r *oldRun) list() error {
 		r.command.Cluster = "all"
 		c, err := r.reopen(nil, nil)
 		if err == nil {
-			names, err = c.Neighbours(r.cmd.Context())
+			names, err = c.Provider().Clusters(r.cmd.Context())
 		}
 		if err != nil {
 			return err
@@ -139,15 +141,15 @@ func (r *oldRun) list() error {
 		if err != nil {
 			return err
 		}
-		machines, err := c.Machines(r.cmd.Context())
+		machines, err := c.Observer().Machines(r.cmd.Context())
 		if err != nil {
 			return err
 		}
-		heading := func(m *cluster.Machine) []string {
+		heading := func(m *world.Machine) []string {
 			kind, subtype := r.cfg.HostType(m.Pool)
-			return []string{c.Name(), kind, cmp.Or(subtype, "default")}
+			return []string{c.Spec.Name, kind, cmp.Or(subtype, "default")}
 		}
-		slices.SortStableFunc(machines, func(a, b *cluster.Machine) int { return slices.Compare(heading(a), heading(b)) })
+		slices.SortStableFunc(machines, func(a, b *world.Machine) int { return slices.Compare(heading(a), heading(b)) })
 		for i, m := range machines {
 			for depth, word := range heading(m) {
 				if i == 0 || !slices.Equal(heading(machines[i-1])[:depth+1], heading(m)[:depth+1]) {

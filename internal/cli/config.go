@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"slipway/internal/cluster"
 	"slipway/internal/release"
 	"slipway/internal/spec"
+	"slipway/internal/statedir"
 	"slipway/internal/ui"
 )
 
@@ -61,7 +61,7 @@ func (a *app) chooseKept() {
 	if _, missing := os.Stat("cluster.yaml"); err != nil || missing == nil || len(a.files)+len(a.inventories)+len(a.kept) > 0 {
 		return
 	}
-	if kept, _ := filepath.Glob(cluster.KeptSpec(options, "*")); len(kept) == 1 {
+	if kept, _ := filepath.Glob(statedir.Of(options.StateDir, "*").KeptSpec()); len(kept) == 1 {
 		a.kept = filepath.Base(filepath.Dir(kept[0]))
 	}
 }
@@ -72,7 +72,7 @@ func (a *app) addresses(cfg *spec.Config, host string) spec.Addresses {
 	if host == "" || err != nil {
 		return nil
 	}
-	addresses := cluster.LastAddresses(options, cfg.Name)[host]
+	addresses := statedir.Of(options.StateDir, cfg.Name).Addresses()[host]
 	if addresses == nil && len(cfg.Networks) > 0 {
 		a.warn("the host's addresses are not known here yet, so net_ip_map is left out; `slipway status` or `slipway up` learns them")
 	}

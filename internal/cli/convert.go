@@ -11,8 +11,8 @@ import (
 
 	"slipway/internal/ansible"
 	"slipway/internal/ansible/inventory"
-	"slipway/internal/cluster"
 	"slipway/internal/spec"
+	"slipway/internal/statedir"
 	"slipway/internal/ui"
 )
 
@@ -68,7 +68,7 @@ func (a *app) inputs() ([]spec.Input, error) {
 		if err != nil {
 			return nil, err
 		}
-		return spec.ReadFiles(append([]string{cluster.KeptSpec(folders, a.kept)}, a.files...)...)
+		return spec.ReadFiles(append([]string{statedir.Of(folders.StateDir, a.kept).KeptSpec()}, a.files...)...)
 	}
 	if len(a.inventories) == 0 {
 		return spec.ReadFiles(a.files...)

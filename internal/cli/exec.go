@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"slipway/internal/cluster"
 	"slipway/internal/remote"
 	"slipway/internal/spec"
 	"slipway/internal/ui"
+	"slipway/internal/world"
 )
 
 const execParallel = 64
@@ -39,7 +39,7 @@ func (a *app) exec() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			machines = slices.DeleteFunc(machines, func(m *cluster.Machine) bool {
+			machines = slices.DeleteFunc(machines, func(m *world.Machine) bool {
 				return !all && m.Pool != pool && !slices.Contains(m.Roles, spec.Role(role))
 			})
 			if len(machines) == 0 {
@@ -57,7 +57,7 @@ func (a *app) exec() *cobra.Command {
 }
 
 // execOn prints each host's output whole, as it ends, with the host's name before every line.
-func (a *app) execOn(cmd *cobra.Command, machines []*cluster.Machine, line string) error {
+func (a *app) execOn(cmd *cobra.Command, machines []*world.Machine, line string) error {
 	results, failures := make([]execResult, len(machines)), make([]error, len(machines))
 	var printing sync.Mutex
 	var group errgroup.Group
@@ -65,7 +65,8 @@ func (a *app) execOn(cmd *cobra.Command, machines []*cluster.Machine, line strin
 	for i, m := range machines {
 		group.Go(func() error {
 			var stdout, stderr bytes.Buffer
-			code, err := m.Conn.Exec(cmd.Context(), remote.Command{Line: line, Stdout: &stdout, Stderr: &stderr})
+			command := remote.Command{Line: line, Stdout: &stdout, Stderr: &stderr}
+			code, err := a.site.Conn(m).Exec(cmd.Context(), command)
 			results[i], failures[i] = execResult{Host: m.Name, ExitCode: code, Stdout: stdout.String(), Stderr: stderr.String()}, err
 			if err != nil {
 				results[i].ExitCode, results[i].Error = 255, err.Error()

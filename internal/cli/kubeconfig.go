@@ -33,7 +33,11 @@ func (a *app) kubeconfig() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			content, err := c.Kubeconfig(cmd.Context(), login)
+			stored, err := c.Record(cmd.Context())
+			if err != nil {
+				return err
+			}
+			content, err := c.Kubeconfig(stored, login)
 			if err != nil {
 				return err
 			}
@@ -44,7 +48,8 @@ func (a *app) kubeconfig() *cobra.Command {
 			if err := mergeKubeconfig(file, content); err != nil {
 				return fmt.Errorf("%s: %w", file, err)
 			}
-			return printf("Added %s to %s. Switch to it with `kubectl config use-context %[1]s`.\n", c.Name(), file)(a.Out)
+			return printf("Added %s to %s. Switch to it with `kubectl config use-context %[1]s`.\n",
+				c.Spec.Name, file)(a.Out)
 		},
 	}
 	cmd.Flags().BoolVar(&merge, "merge", false, "add it to $KUBECONFIG or ~/.kube/config instead")

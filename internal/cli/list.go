@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"slipway/internal/cluster"
 	"slipway/internal/provider"
+	"slipway/internal/site"
 	"slipway/internal/spec"
 	"slipway/internal/ui"
 )
@@ -31,7 +31,7 @@ func (a *app) listClusters() error {
 	if err != nil {
 		return err
 	}
-	clusters, err := cluster.Known(options)
+	clusters, err := site.Known(options)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (a *app) listMachines(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	machines, err := c.Machines(cmd.Context())
+	machines, err := c.Observer().Machines(cmd.Context())
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (a *app) listMachines(cmd *cobra.Command) error {
 	list, rows := []row{}, [][]string{{"NAME", "POOL", "ROLES", "STATE", "ADDRESS"}}
 	for _, m := range machines {
 		r := row{m.Name, m.Pool, m.Roles, m.State, m.Address}
-		if m.Own != nil {
+		if m.UserProvided != nil {
 			r.State = "" // no provider watches it, and this command logs in nowhere
 		}
 		list, rows = append(list, r), append(rows, []string{r.Name, r.Pool, ui.Join(r.Roles), cmp.Or(string(r.State), "-"), r.Address})

@@ -12,7 +12,8 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"slipway/internal/cluster"
+	"slipway/internal/decide"
+	"slipway/internal/inspect"
 	"slipway/internal/spec"
 )
 
@@ -47,16 +48,15 @@ func (a *app) nodeJoin() *cobra.Command {
 			}
 			host.SSH.KeyFile = spec.Path(path)
 		}
-		errand := cluster.Errand{Join: name, Upgrade: upgrade}
 		// A host that is listed already is one whose first join was cut short.
 		if listed, ok := cfg.Hosts[name]; !ok {
-			if cfg, errand.Approved, err = a.edit(spec.AddHost(name, host)); err != nil {
+			if cfg, a.run.SaveSpec, err = a.edit(spec.AddHost(name, host)); err != nil {
 				return err
 			}
 		} else if cmp.Or(listed.Address, name) != address {
 			return fmt.Errorf("the spec has another host named %s: choose a name with --name", name)
 		}
-		return a.runUp(cmd, cfg, errand)
+		return a.runUp(cmd, cfg, decide.Join{Host: name, UpdatePackages: upgrade})
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&host.Pool, "pool", "", "its `POOL` (default: the only pool of workers)")
@@ -93,15 +93,14 @@ func (a *app) nodeRemove() *cobra.Command {
 		}
 		// A count that the user has lowered already must not cost a second machine.
 		count := cfg.Pools[m.Pool].Count
-		if m.Own == nil && count > m.OthersInPool {
+		if !m.UserProvided && count > m.OthersInPool {
 			edits = append(edits, spec.SetCount(m.Pool, count-1))
 		}
-		_, save, err := a.edit(edits...)
-		if err != nil {
+		if _, a.run.SaveSpec, err = a.edit(edits...); err != nil {
 			return fmt.Errorf("without %s the spec would not be valid, so use `slipway node replace`, or change several hosts at once with `slipway up`: %w", m.Name, err)
 		}
 		// The spec changes last. Until then it asks for this machine, so a run that is cut short costs no other.
-		return a.runUp(cmd, cfg, cluster.Errand{Remove: m.Name, Removed: save})
+		return a.runUp(cmd, cfg, decide.Remove{Host: m.Name})
 	})
 	cmd.ValidArgsFunction = a.completeHost
 	return cmd
@@ -113,20 +112,13 @@ func (a *app) nodeReplace() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if _, err := a.bringUp(cmd, cfg, cluster.Errand{Remove: m.Name}); err != nil {
-			return err
-		}
-		a.close()
-		if err := a.runUp(cmd, cfg, cluster.Errand{}); err != nil {
-			return fmt.Errorf("%w\nthe old %s is out of the cluster; `slipway up` finishes the new one", err, m.Name)
-		}
-		return nil
+		return a.runUp(cmd, cfg, decide.Replace{Host: m.Name})
 	})
 	cmd.ValidArgsFunction = a.completeHost
 	return cmd
 }
 
-func (a *app) findHost(cmd *cobra.Command, name string) (*spec.Config, *cluster.FoundHost, error) {
+func (a *app) findHost(cmd *cobra.Command, name string) (*spec.Config, *inspect.FoundHost, error) {
 	defer a.close()
 	cfg, err := a.load()
 	if err != nil {
@@ -142,11 +134,11 @@ func (a *app) findHost(cmd *cobra.Command, name string) (*spec.Config, *cluster.
 
 // edit returns the spec as it would be, and a function that makes the files so or says what to change.
 func (a *app) edit(edits ...spec.Edit) (*spec.Config, func() error, error) {
-	inputs, err := a.inputs()
+	layers, err := a.inputs()
 	if err != nil {
 		return nil, nil, err
 	}
-	cfg, changed, manual, err := spec.Apply(inputs, a.sets, edits...)
+	cfg, changed, manual, err := spec.Apply(layers, a.sets, edits...)
 	return cfg, func() error {
 		var errs []error
 		for _, input := range changed {

@@ -15,11 +15,14 @@ func (a *app) plan() *cobra.Command {
 		Use:   "plan",
 		Short: "Show what `up` would do, and change nothing",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := a.open(true)
+			if _, err := a.open(true); err != nil {
+				return err
+			}
+			e, err := a.engineWithFiles(cmd)
 			if err != nil {
 				return err
 			}
-			preview, err := c.Plan(cmd.Context())
+			preview, err := e.Plan(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -35,7 +38,7 @@ func (a *app) plan() *cobra.Command {
 				return err
 			}
 			if out != "" {
-				saved, err := c.Save(preview)
+				saved, err := e.Save(preview)
 				if err == nil {
 					err = writeWhole(out, func(w io.Writer) error { return ui.JSON(w, saved) })
 				}

@@ -22,7 +22,11 @@ func (a *app) render() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			files, incomplete := c.Render(cmd.Context())
+			e, err := a.engineWithFiles(cmd)
+			if err != nil {
+				return err
+			}
+			files, incomplete := c.Render(cmd.Context(), e)
 			for name, content := range files {
 				file := filepath.Join(dir, name)
 				if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, content, 0o644)); err != nil {

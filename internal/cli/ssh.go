@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"slipway/internal/cluster"
 	"slipway/internal/remote"
+	"slipway/internal/world"
 )
 
 func (a *app) ssh() *cobra.Command {
@@ -22,7 +22,7 @@ func (a *app) ssh() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			i := slices.IndexFunc(machines, func(m *cluster.Machine) bool { return strings.EqualFold(m.Name, args[0]) })
+			i := slices.IndexFunc(machines, func(m *world.Machine) bool { return strings.EqualFold(m.Name, args[0]) })
 			if i < 0 {
 				return fmt.Errorf("there is no host %s; `slipway list -f cluster.yaml` names them", args[0])
 			}
@@ -31,7 +31,7 @@ func (a *app) ssh() *cobra.Command {
 			if command.Line == "" && isTerminal(a.In) {
 				command.Terminal = a.In
 			}
-			code, err := machines[i].Conn.Exec(cmd.Context(), command)
+			code, err := a.site.Conn(machines[i]).Exec(cmd.Context(), command)
 			if err != nil {
 				return err
 			}
@@ -40,14 +40,14 @@ func (a *app) ssh() *cobra.Command {
 	})
 }
 
-func (a *app) machines(cmd *cobra.Command) ([]*cluster.Machine, error) {
+func (a *app) machines(cmd *cobra.Command) ([]*world.Machine, error) {
 	c, err := a.open(false)
 	if err != nil {
 		return nil, err
 	}
-	machines, err := c.Machines(cmd.Context())
+	machines, err := c.Observer().Machines(cmd.Context())
 	if err == nil && len(machines) == 0 {
-		err = fmt.Errorf("cluster %s has no machines yet: run `slipway up`", c.Name())
+		err = fmt.Errorf("cluster %s has no machines yet: run `slipway up`", c.Spec.Name)
 	}
 	return machines, err
 }

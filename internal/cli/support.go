@@ -18,8 +18,9 @@ func (a *app) supportBundle() *cobra.Command {
 		}
 		result := struct {
 			File string `json:"file"`
-		}{file(args, c.Name()+"-support-"+stamp()+".tar.gz")}
-		if err := writeWhole(result.File, func(w io.Writer) error { return c.SupportBundle(cmd.Context(), w) }); err != nil {
+		}{file(args, c.Spec.Name+"-support-"+stamp()+".tar.gz")}
+		collect := func(w io.Writer) error { return c.SupportBundle(cmd.Context(), w, a.run.Version) }
+		if err := writeWhole(result.File, collect); err != nil {
 			return err
 		}
 		return a.print(result, printf("Wrote %s. It names your hosts and addresses: look through it before you share it.\n", result.File))

@@ -18,7 +18,7 @@ func (a *app) unlock() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			holder, err := c.Unlock(cmd.Context(), func(holder record.Holder) (err error) {
+			holder, err := a.engine(cmd).Unlock(cmd.Context(), func(holder record.Holder) (err error) {
 				a.progress.Pause(func() {
 					if _, err = fmt.Fprintf(a.Err, "The lock is held by %s. Breaking it stops that run where it is.\n", ui.Printable(holder.String())); err == nil && !a.yes {
 						err = a.ask(cmd.Context(), "this stops someone's run")
@@ -33,9 +33,9 @@ func (a *app) unlock() *cobra.Command {
 				Broken *record.Holder `json:"broken"`
 			}{holder}
 			if holder == nil {
-				return a.print(result, printf("No one holds the lock of cluster %s.\n", c.Name()))
+				return a.print(result, printf("No one holds the lock of cluster %s.\n", c.Spec.Name))
 			}
-			return a.print(result, printf("The lock of cluster %s is free.\n", c.Name()))
+			return a.print(result, printf("The lock of cluster %s is free.\n", c.Spec.Name))
 		},
 	})
 }

@@ -141,3 +141,12 @@ const HashAnnotation = "slipway/hash"
 func (o Object) Ref() record.Object {
 	return record.Object{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}
 }
+
+// Leftovers are what a pod network leaves in a host's kernel and folders once its units have stopped.
+type Leftovers struct {
+	Links, Folders []string
+	// Chains and Sets are the beginnings of names in iptables and ipset. Tables are nftables', with their family.
+	Chains, Sets, Tables []string
+	// RouteTable is an IPv6 routing table, with a rule of the same priority.
+	RouteTable int
+}

@@ -26,10 +26,25 @@ type Service struct {
 	BeforeCharts bool
 	// AlwaysAwaited is set when the next plan needs its rollout to have ended, even one that an earlier run began.
 	AlwaysAwaited bool
+	// Updates says which changes to its workloads cost no request.
+	Updates Updates
 	// It works once any one of Probes holds, and all APIPaths answer.
 	Probes   []Probe
 	APIPaths []string
 }
+
+// Updates says which changes to a service's workloads need no consent.
+type Updates int
+
+// The kinds of service.
+const (
+	// AlwaysInterrupt is for the user's own workloads, of which Slipway knows nothing.
+	AlwaysInterrupt Updates = iota
+	// ScaleUpFreely lets replicas be added.
+	ScaleUpFreely
+	// RollFreely also lets pods be replaced with the same image, since each new one is ready before an old one goes.
+	RollFreely
+)
 
 // A Probe is a URL that gives a status when a host fetches it.
 type Probe struct {

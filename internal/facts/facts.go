@@ -8,9 +8,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"slipway/internal/layout"
 	"slipway/internal/record"
 	"slipway/internal/spec"
@@ -138,6 +135,13 @@ type Unit struct {
 	Pending bool
 }
 
+// A Process is what systemd says of a unit at one moment.
+type Process struct {
+	Running bool
+	// Restarts counts the times that systemd has had to start it again.
+	Restarts int
+}
+
 // A File is a managed file as it is now.
 type File struct {
 	Missing bool
@@ -154,41 +158,4 @@ type SoftwareFile struct {
 	Mode fs.FileMode
 	// SHA256 is set only when the file was hashed: on request, or because its time has changed.
 	SHA256 string
-}
-
-// Cluster is what etcd and the API report.
-type Cluster struct {
-	// Etcd is nil when etcd has no quorum.
-	Etcd []EtcdMember
-	// Serving is set when an API server answered; only then are Nodes and Objects known.
-	Serving bool
-	Nodes   map[string]*corev1.Node
-	Objects map[record.Object]*unstructured.Unstructured
-	// Releases are those of the spec's Helm releases that are deployed.
-	Releases map[record.Release]bool
-	// OldDNSPolicies are the NetworkPolicies that count on CoreDNS's port 5353. Only a cluster still on it is asked.
-	OldDNSPolicies []string
-}
-
-// An EtcdMember is one entry of etcd's member list.
-type EtcdMember struct {
-	ID      uint64
-	Name    string
-	PeerURL string
-	// Started is false for a member that was added and has never run.
-	Started bool
-	Learner bool
-}
-
-// NodeReady reports whether a Node, which may be nil, is Ready, and otherwise why not.
-func NodeReady(node *corev1.Node) (ready bool, reason string) {
-	if node == nil {
-		return false, "it has no Node"
-	}
-	for _, c := range node.Status.Conditions {
-		if c.Type == corev1.NodeReady {
-			return c.Status == corev1.ConditionTrue, c.Message
-		}
-	}
-	return false, "its kubelet has not reported yet"
 }

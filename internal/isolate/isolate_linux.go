@@ -2,6 +2,7 @@
 package isolate
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,6 +17,7 @@ const outerEnv = "SLIPWAY_TEST_OUTER_NETNS"
 
 // Run is for TestMain: os.Exit(isolate.Run(prepare, m.Run)). It calls prepare with the machine's network, then
 // runs this binary again without it, where it calls tests. What prepare puts in the environment carries over.
+// The suite fails if the machine's own routes, firewall or mounts are not afterwards as they were before.
 // Without root the suite is skipped loudly, which is a failure when CI=true.
 func Run(prepare func() error, tests func() int) int {
 	if os.Geteuid() != 0 {
@@ -48,13 +50,23 @@ func run(prepare func() error, tests func() int) (int, error) {
 	if err := prepare(); err != nil {
 		return 0, err
 	}
+	before, err := machineState()
+	if err != nil {
+		return 0, err
+	}
+	code, err := runInside(current)
+	return code, errors.Join(err, checkMachineIs(before))
+}
+
+// runInside runs this binary again in a new network namespace, and returns its exit code.
+func runInside(outer string) (int, error) {
 	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
-	cmd.Env = append(os.Environ(), outerEnv+"="+current)
+	cmd.Env = append(os.Environ(), outerEnv+"="+outer)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
 	runtime.LockOSThread() // Pdeathsig follows the thread that forked.
 	defer runtime.UnlockOSThread()
-	err = cmd.Run()
+	err := cmd.Run()
 	if cmd.ProcessState != nil && cmd.ProcessState.Exited() {
 		return cmd.ProcessState.ExitCode(), nil
 	}

@@ -5,9 +5,8 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/util/version"
+	"slipway/internal/facts"
 )
 
 var (
@@ -15,27 +14,32 @@ var (
 	metricLabel    = regexp.MustCompile(`(\w+)="([^"]*)"`)
 )
 
-// Doomed returns the APIs that a version has dropped, of those that any server has been asked for since it started.
-func (c *Client) Doomed(ctx context.Context, target string) (apis []string, err error) {
+// DeprecatedAPIs returns those with an end that any server has been asked for since it started.
+func (c *Client) DeprecatedAPIs(ctx context.Context) (apis []facts.DeprecatedAPI, err error) {
 	for _, s := range c.servers {
 		metrics, err := s.rest.Get().AbsPath("/metrics").MaxRetries(0).Timeout(callLimit).DoRaw(ctx)
 		if err != nil {
 			return nil, err
 		}
-		apis = append(apis, doomed(string(metrics), version.MustParseGeneric(target))...)
+		for _, labels := range samples(deprecatedLine, metrics) {
+			name := path.Join(labels["group"], labels["version"]) + " " + labels["resource"]
+			api := facts.DeprecatedAPI{Name: name, RemovedIn: labels["removed_release"]}
+			if api.RemovedIn != "" && !slices.Contains(apis, api) {
+				apis = append(apis, api)
+			}
+		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(apis))), nil
+	return apis, nil
 }
 
-func doomed(metrics string, target *version.Version) (apis []string) {
-	for _, line := range deprecatedLine.FindAllStringSubmatch(metrics, -1) {
+// samples returns the labels of each line of metrics that matches. The pattern's first group holds them.
+func samples(pattern *regexp.Regexp, metrics []byte) (all []map[string]string) {
+	for _, line := range pattern.FindAllSubmatch(metrics, -1) {
 		labels := map[string]string{}
-		for _, label := range metricLabel.FindAllStringSubmatch(line[1], -1) {
-			labels[label[1]] = label[2]
+		for _, label := range metricLabel.FindAllSubmatch(line[1], -1) {
+			labels[string(label[1])] = string(label[2])
 		}
-		if removed, err := version.ParseGeneric(labels["removed_release"]); err == nil && target.AtLeast(removed) {
-			apis = append(apis, strings.Join([]string{path.Join(labels["group"], labels["version"]), labels["resource"]}, " "))
-		}
+		all = append(all, labels)
 	}
-	return apis
+	return all
 }

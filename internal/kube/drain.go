@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"slipway/internal/desired"
+	"slipway/internal/facts"
 	"slipway/internal/progress"
 	"slipway/internal/wait"
 )
@@ -25,8 +26,10 @@ import (
 type Drain struct {
 	Node string
 	// Dead is set when no kubelet is there to confirm that an evicted pod has ended.
-	Dead  bool
-	Limit time.Duration
+	Dead bool
+	// EvictBarePods lets pods without a controller go, for good.
+	EvictBarePods bool
+	Limit         time.Duration
 }
 
 // Drain cordons a Node and evicts its pods within their disruption budgets. If it cannot finish,
@@ -58,11 +61,17 @@ func (c *Client) Drain(ctx context.Context, d Drain, task progress.Task) error {
 	if errors.Is(err, errNoController) {
 		remedy = "see `slipway exec --role control-plane -- journalctl -u kube-controller-manager -n 30`"
 	}
+	if errors.Is(err, errBarePods) {
+		return errors.Join(err, c.Uncordon(ctx, d.Node))
+	}
 	err = fmt.Errorf("%w; the node was not removed or restarted: %s, and run this again", err, remedy)
 	return errors.Join(err, c.Uncordon(ctx, d.Node))
 }
 
-var errNoController = errors.New("no controller manager is at work yet")
+var (
+	errNoController = errors.New("no controller manager is at work yet")
+	errBarePods     = errors.New("the node was not removed or restarted")
+)
 
 // controllersSeeCordon returns nil once the controller manager has answered a Node's cordon with its taint.
 // After a restart it is healthy long before it leads again. A pod that is evicted meanwhile stays
@@ -97,15 +106,20 @@ func (c *Client) patchNode(ctx context.Context, name, patch string) error {
 
 // evictAll makes one pass, and returns nil only if no pod is left.
 func (c *Client) evictAll(ctx context.Context, d Drain) error {
-	pods, err := list[corev1.Pod](ctx, c, "pods", "", metav1.ListOptions{FieldSelector: "spec.nodeName=" + d.Node})
+	pods, err := c.PodsOn(ctx, d.Node)
 	if err != nil {
 		return err
+	}
+	// One may have come since the plan was made.
+	bare := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !facts.Bare(pod) })
+	if len(bare) > 0 && !d.EvictBarePods {
+		return wait.Final(fmt.Errorf("%w: %w", errBarePods, facts.BarePodsError(bare)))
 	}
 	var leaving []*corev1.Pod
 	for _, pod := range pods {
 		owner := metav1.GetControllerOf(pod)
 		switch {
-		case ended(pod):
+		case facts.Ended(pod):
 		case owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node"):
 		case d.Dead && pod.DeletionTimestamp != nil:
 		default:

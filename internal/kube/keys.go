@@ -4,27 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"slipway/internal/facts"
 	"slipway/internal/progress"
 	"slipway/internal/record"
 	"slipway/internal/wait"
 )
 
-// rootCA is the ConfigMap in each namespace from which pods take the cluster's CA.
-const rootCA = "kube-root-ca.crt"
-
 // Published returns nil once every namespace offers its pods a certificate.
 func (c *Client) Published(ctx context.Context, certificate string) error {
-	all, err := list[corev1.ConfigMap](ctx, c, "configmaps", "", metav1.ListOptions{FieldSelector: "metadata.name=" + rootCA})
+	named := metav1.ListOptions{FieldSelector: "metadata.name=" + facts.RootCA}
+	all, err := list[corev1.ConfigMap](ctx, c, "configmaps", "", named)
 	for _, published := range all {
 		if published.DeletionTimestamp == nil && !strings.Contains(published.Data["ca.crt"], certificate) {
 			return fmt.Errorf("namespace %s does not have the new CA yet", published.Namespace)
@@ -33,27 +30,35 @@ func (c *Client) Published(ctx context.Context, certificate string) error {
 	return err
 }
 
-// PodsWithCA returns the living pods that were given the cluster's CA before a time.
-func (c *Client) PodsWithCA(ctx context.Context, before time.Time) ([]*corev1.Pod, error) {
-	pods, err := c.Pods(ctx, "", "")
-	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-		return ended(pod) || pod.Spec.NodeName == "" || !pod.CreationTimestamp.Time.Before(before) || !slices.ContainsFunc(pod.Spec.Volumes, holdsCA)
-	}), err
+// TokenSecrets returns the Secrets that hold a long-lived service-account token.
+func (c *Client) TokenSecrets(ctx context.Context) (refs []record.Object, err error) {
+	ofType := metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeServiceAccountToken)}
+	secrets, err := list[metav1.PartialObjectMetadata](ctx, c, "secrets", "", ofType)
+	for _, secret := range secrets {
+		refs = append(refs, secretRef(secret.Namespace, secret.Name))
+	}
+	return refs, err
 }
 
-func holdsCA(v corev1.Volume) bool {
-	return v.ConfigMap != nil && v.ConfigMap.Name == rootCA || v.Projected != nil &&
-		slices.ContainsFunc(v.Projected.Sources, func(s corev1.VolumeProjection) bool { return s.ConfigMap != nil && s.ConfigMap.Name == rootCA })
+func secretRef(namespace, name string) record.Object {
+	return record.Object{APIVersion: "v1", Kind: "Secret", Namespace: namespace, Name: name}
 }
 
-func ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-// Rollable reports whether a controller would put a pod back, with no work lost.
-func Rollable(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOf(pod)
-	return owner != nil && owner.Kind != "Job" && owner.Kind != "Node"
+// ReissueToken takes the token out of a Secret, and waits until the controller manager has put a new one there.
+func (c *Client) ReissueToken(ctx context.Context, ref record.Object, limit time.Duration) error {
+	if err := c.patch(ctx, ref, `{"data": {"token": null}}`); err != nil {
+		return err
+	}
+	return wait.For(ctx, limit, func(ctx context.Context) error {
+		secret, err := c.Get(ctx, ref)
+		if err != nil || secret == nil {
+			return err
+		}
+		if token, _, _ := unstructured.NestedString(secret.Object, "data", "token"); token == "" {
+			return fmt.Errorf("%s has no new token yet; see the log of kube-controller-manager", ref)
+		}
+		return nil
+	})
 }
 
 // Roll evicts a pod within its budget, and waits until it is gone and its owner has as many that are ready as before.
@@ -67,8 +72,8 @@ func (c *Client) Roll(ctx context.Context, pod *corev1.Pod, limit time.Duration,
 		}
 		ready, old := 0, (*corev1.Pod)(nil)
 		for _, other := range all {
-			if owner := metav1.GetControllerOf(other); owner != nil && owner.UID == metav1.GetControllerOf(pod).UID && other.DeletionTimestamp == nil &&
-				slices.ContainsFunc(other.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }) {
+			owner := metav1.GetControllerOf(other)
+			if owner != nil && owner.UID == metav1.GetControllerOf(pod).UID && facts.PodReady(other) {
 				ready++
 			}
 			if other.UID == pod.UID {
@@ -107,13 +112,7 @@ func (c *Client) RewriteSecrets(ctx context.Context, task progress.Task) error {
 	group.SetLimit(parallel)
 	for i, secret := range secrets {
 		task.Update(fmt.Sprintf("%d of %d", i, len(secrets)))
-		group.Go(func() error {
-			ref := record.Object{APIVersion: "v1", Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}
-			return ignoreNotFound(c.on(ctx, ref, func(ctx context.Context, r dynamic.ResourceInterface) error {
-				_, err := r.Patch(ctx, ref.Name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{})
-				return err
-			}))
-		})
+		group.Go(func() error { return c.patch(ctx, secretRef(secret.Namespace, secret.Name), "{}") })
 	}
 	return group.Wait()
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"slipway/internal/desired"
@@ -119,6 +120,14 @@ func (c *Client) Apply(ctx context.Context, o desired.Object) error {
 		_, err := r.Apply(ctx, o.GetName(), o.Unstructured, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
 		return err
 	})
+}
+
+// patch merges JSON into an object. One that is gone is no error.
+func (c *Client) patch(ctx context.Context, ref record.Object, merge string) error {
+	return ignoreNotFound(c.on(ctx, ref, func(ctx context.Context, r dynamic.ResourceInterface) error {
+		_, err := r.Patch(ctx, ref.Name, types.MergePatchType, []byte(merge), metav1.PatchOptions{})
+		return err
+	}))
 }
 
 // Delete deletes an object with what it owns. One that is gone is no error.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/utils/lru"
 
 	"slipway/internal/record"
 )
@@ -74,14 +75,12 @@ func (a *Authority) Ensure(have record.KeyPair, req Request, now time.Time) (pai
 }
 
 func (a *Authority) keep(have record.KeyPair, req Request, now time.Time) (record.KeyPair, string) {
-	parsed, err := parsePair(have)
-	if err != nil {
-		return have, "its certificate or key is missing or damaged"
+	leaf, why := a.verify(have)
+	if why != "" {
+		return have, why
 	}
-	cert, want := parsed.Leaf, req.template()
+	cert, want := leaf.cert, req.template()
 	switch {
-	case cert.CheckSignatureFrom(a.cert) != nil:
-		return have, "another CA signed it"
 	case cert.Subject.CommonName != req.User || !slices.Equal(slices.Sorted(slices.Values(cert.Subject.Organization)), slices.Sorted(slices.Values(req.Groups))) ||
 		!slices.Equal(cert.ExtKeyUsage, want.ExtKeyUsage):
 		return have, "it is for someone else"
@@ -92,12 +91,39 @@ func (a *Authority) keep(have record.KeyPair, req Request, now time.Time) (recor
 	case cert.NotAfter.Sub(now) < cmp.Or(req.Lifetime, LeafLifetime)/4:
 		return have, "it expires on " + cert.NotAfter.Format(time.DateOnly)
 	}
-	// Encoding again drops anything that was added around the PEM blocks.
+	return leaf.pair, ""
+}
+
+// A verifiedLeaf is a certificate that fits its key, and that a certain authority has signed.
+type verifiedLeaf struct {
+	cert *x509.Certificate
+	// pair is encoded anew, which drops anything that was added around the PEM blocks.
+	pair record.KeyPair
+}
+
+// verifiedLeaves spares each further round of a run the arithmetic, which is most of the cost of planning.
+var verifiedLeaves = lru.New(2048)
+
+// verify parses a pair and checks its signature, or says why it is of no use.
+func (a *Authority) verify(have record.KeyPair) (leaf verifiedLeaf, why string) {
+	id := [...]string{a.Cert, have.Cert, have.Key}
+	if known, ok := verifiedLeaves.Get(id); ok {
+		return known.(verifiedLeaf), ""
+	}
+	parsed, err := parsePair(have)
+	if err != nil {
+		return leaf, "its certificate or key is missing or damaged"
+	}
+	if parsed.Leaf.CheckSignatureFrom(a.cert) != nil {
+		return leaf, "another CA signed it"
+	}
 	key, err := encodeKey(parsed.PrivateKey)
 	if err != nil {
-		return have, "its key is damaged"
+		return leaf, "its key is damaged"
 	}
-	return record.KeyPair{Cert: encodePEM("CERTIFICATE", cert.Raw), Key: key}, ""
+	leaf = verifiedLeaf{parsed.Leaf, record.KeyPair{Cert: encodePEM("CERTIFICATE", parsed.Leaf.Raw), Key: key}}
+	verifiedLeaves.Add(id, leaf)
+	return leaf, ""
 }
 
 func names(c *x509.Certificate) []string {

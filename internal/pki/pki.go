@@ -65,7 +65,7 @@ func Load(keys record.Keys) (*Authorities, error) {
 	ca, err1 := loadAuthority(keys.CA, rotation.Other.CA)
 	etcd, err2 := loadAuthority(keys.EtcdCA, rotation.Other.EtcdCA)
 	frontProxy, err3 := loadAuthority(keys.FrontProxyCA, rotation.Other.FrontProxyCA)
-	public, err4 := publicKey(keys.ServiceAccount)
+	public, err4 := serviceAccountVerifiers(keys)
 	people := ca
 	if err1 == nil && !rotation.Trusted.IsZero() {
 		people, err1 = loadAuthority(rotation.Other.CA, keys.CA)
@@ -138,6 +138,17 @@ func newKey() (crypto.Signer, string, error) {
 func encodeKey(key crypto.PrivateKey) (string, error) {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	return encodePEM("PRIVATE KEY", der), err
+}
+
+// serviceAccountVerifiers returns the public key and, during a rotation, the other one too.
+func serviceAccountVerifiers(keys record.Keys) (string, error) {
+	public, err := publicKey(keys.ServiceAccount)
+	rotation := keys.ServiceAccountRotation
+	if err != nil || rotation == nil || rotation.Other == "" {
+		return public, err
+	}
+	other, err := publicKey(rotation.Other)
+	return min(public, other) + max(public, other), err
 }
 
 func publicKey(private string) (string, error) {

@@ -64,6 +64,24 @@ func Advance(keys record.Keys, fresh record.Authorities) record.Keys {
 	return keys
 }
 
+// AdvanceServiceAccount returns the keys of the next phase: a new key is accepted, it signs, and the old one goes.
+func AdvanceServiceAccount(keys record.Keys) (record.Keys, error) {
+	switch r := keys.ServiceAccountRotation; {
+	case r == nil:
+		_, fresh, err := newKey()
+		keys.ServiceAccountRotation = &record.KeyRotation{Phase: record.Trust, Other: fresh}
+		return keys, err
+	case r.Phase == record.Trust:
+		keys.ServiceAccountRotation = &record.KeyRotation{Phase: record.Reissue, Other: keys.ServiceAccount}
+		keys.ServiceAccount = r.Other
+	case r.Phase == record.Reissue:
+		keys.ServiceAccountRotation = &record.KeyRotation{Phase: record.Drop}
+	default:
+		keys.ServiceAccountRotation = nil
+	}
+	return keys, nil
+}
+
 // AdvanceEncryption returns the keys of the next step: a new key reads, then it writes, then the old one goes.
 // Before the last, every Secret must be written again.
 func AdvanceEncryption(keys record.Keys) (next record.Keys, last bool) {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"slipway/internal/artifact"
@@ -61,13 +62,15 @@ type RunUnits struct {
 	Put Put
 	// Generation are the files to keep as the tier's last good ones.
 	Generation []string
-	// Peers must be healthy, at least Quorum of them, before a unit that runs here is restarted.
-	Peers  []*topology.Host
-	Quorum int
-	// Client is the API server that talks only to this host's etcd. It stops first and starts last, so that its callers move on in good order.
-	Client *RunUnits
-	// Founders is etcd's first member list, for a cluster that has not formed.
-	Founders []*topology.Host
+	// RollsBack is set when the units serve now, so that a failure puts the last good files back.
+	RollsBack bool
+	// Gates must open before anything lands.
+	Gates []Gate
+	// Client is the API server that talks only to this host's etcd.
+	// It stops first and starts last, so that its callers move on in good order.
+	Client *UnitStep
+	// InitialMembers is etcd's first member list, for a cluster that has not formed.
+	InitialMembers []*topology.Host
 }
 
 // A UnitStep is what happens to one unit.
@@ -102,6 +105,12 @@ type ApplyObjects struct {
 // PruneObjects deletes objects that Slipway applied and no longer wants. Those in Release it only forgets.
 type PruneObjects struct{ Objects, Release []record.Object }
 
+// ConfirmDown checks that a tier which was down when the plan was made still is, before all of it restarts at once.
+type ConfirmDown struct{ Tier desired.Tier }
+
+// AwaitEtcd waits until etcd has a quorum.
+type AwaitEtcd struct{}
+
 // AwaitAPI waits for an API server that is ready.
 type AwaitAPI struct{}
 
@@ -115,13 +124,22 @@ type AwaitDNS struct{}
 type Tidy struct{ Units, Files, Folders []string }
 
 // Drain cordons the host's Node and evicts its pods.
-type Drain struct{}
+type Drain struct{ EvictBarePods bool }
 
-// Retire takes a control-plane host out of the keepers of the record, and stops its API server.
+// Retire takes a control-plane host out of the holders of the record, and stops its API server.
 type Retire struct{}
 
-// Dispose destroys a provider's machine, or cleans one that no provider made.
-type Dispose struct{ Own bool }
+// DestroyMachine destroys a provider's machine.
+type DestroyMachine struct{}
+
+// Clean removes all that Slipway put on a machine that no provider made.
+type Clean struct {
+	// DeleteBackups is set when the cluster lives on, so that its keys must not stay behind in the clear.
+	DeleteBackups bool
+}
+
+// SaveSpec writes the command's edit of the spec to the operator's files.
+type SaveSpec struct{}
 
 // Forget deletes the host's Node, and only then frees its pod range.
 type Forget struct{}
@@ -145,12 +163,19 @@ func (Tidy) String() string            { return "remove what is no longer used" 
 func (Drain) String() string           { return "drain" }
 func (Retire) String() string          { return "leave the control plane" }
 func (Forget) String() string          { return "forget" }
+func (DestroyMachine) String() string  { return "destroy" }
+func (Clean) String() string           { return "clean" }
+func (SaveSpec) String() string        { return "save the spec" }
+func (AwaitEtcd) String() string       { return "wait for etcd" }
+func (a ConfirmDown) String() string {
+	return "check that the " + a.Tier.String() + " tier is still down"
+}
 
-func (a Dispose) String() string {
-	if a.Own {
-		return "clean"
-	}
-	return "destroy"
+// StartsKubeletAgain reports whether a kubelet that has pods from before is among the units that start.
+func (a RunUnits) StartsKubeletAgain() bool {
+	return slices.ContainsFunc(a.Units, func(u UnitStep) bool {
+		return u.Name == "kubelet" && u.Was != "" && (u.Verb == Start || u.Verb == Restart)
+	})
 }
 
 func (a RunUnits) String() string {

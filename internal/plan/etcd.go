@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,8 +16,8 @@ import (
 
 func hasEtcdData(h *topology.Host) bool { return h.Facts != nil && h.Facts.Occupied[layout.EtcdLog] }
 
-// chooseFounders fixes etcd's first member list. Once a founder has started with it, it cannot change.
-func (p *planner) chooseFounders(next *record.Record) error {
+// chooseInitialMembers fixes etcd's first member list. Once a founder has started with it, it cannot change.
+func (p *planner) chooseInitialMembers(next *record.Record) error {
 	if next.Etcd.Formed() {
 		return nil
 	}
@@ -36,7 +37,7 @@ func (p *planner) etcd(stored *Op) (*Op, error) {
 	if !p.Record.Etcd.Formed() {
 		for _, hp := range p.hosts {
 			if t := hp.tiers[desired.Etcd]; t != nil {
-				t.Founders = p.With(spec.Etcd)
+				t.InitialMembers = p.With(spec.Etcd)
 			}
 		}
 		formed := p.all(p.tier(desired.Etcd, stored)...)
@@ -58,12 +59,13 @@ func (p *planner) etcd(stored *Op) (*Op, error) {
 			t.effect = Disrupts
 		}
 	}
-	started := p.ended(p.startTier(desired.Etcd, nil)...)
-	if p.Live.Etcd == nil && (len(joiners) > 0 || len(p.Leaving) > 0) {
+	starts := p.startTier(desired.Etcd, nil)
+	if p.Live.Etcd == nil {
 		p.Partial = true
-		p.Notes = append(p.Notes, "etcd has no quorum: the rest is planned once it answers")
-		return nil, nil
+		p.Notes = append(p.Notes, "etcd has no quorum: the same run plans the rest once it answers")
+		return p.add(&Op{Action: AwaitEtcd{}}, starts...), nil
 	}
+	started := p.ended(starts...)
 
 	// One change of members at a time. The dead go first, since etcd admits no one while a member is down.
 	last := p.all(stored, started)
@@ -78,7 +80,28 @@ func (p *planner) etcd(stored *Op) (*Op, error) {
 	if len(joiners) == 0 && p.membersUnrecorded() {
 		last = p.add(&Op{Action: RecordEtcd{}, Effect: Adds, Changes: []Change{{Verb: Update, What: "etcd's member list in the record"}}}, last)
 	}
-	return p.all(last, p.all(p.rollTier(desired.Etcd, last, nil)...)), nil
+	return p.all(last, p.rollEtcd(last)), nil
+}
+
+// rollEtcd restarts the members that need it. Their gates wait for all other members and API servers, so what is
+// unwell comes first: API servers that are stopped, then members that fail their check, then API servers that do.
+func (p *planner) rollEtcd(needs *Op) *Op {
+	if len(p.withTier(desired.Etcd)) == 0 {
+		return nil
+	}
+	inTurn := func(chosen func(*hostPlan) bool, work func(hp *hostPlan, turn *Op) *Op) {
+		for _, hp := range p.hosts {
+			if chosen(hp) {
+				p.rolled = cmp.Or(work(hp, p.all(needs, p.staged, p.rolled)), p.rolled)
+			}
+		}
+	}
+	memberAils := func(hp *hostPlan) bool { return hp.tiers[desired.Etcd] != nil && p.Live.UnhealthyEtcd[hp.Name] }
+	inTurn(func(hp *hostPlan) bool { return hp.startsAPIServer() && !memberAils(hp) }, p.mendAPIServer)
+	inTurn(memberAils, func(hp *hostPlan, turn *Op) *Op { return p.restart(hp, desired.Etcd, turn) })
+	inTurn(func(hp *hostPlan) bool { return p.Live.UnhealthyAPI[hp.Name] }, p.mendAPIServer)
+	p.rollTier(desired.Etcd, needs, nil)
+	return p.rolled
 }
 
 // joiners returns the etcd hosts that are not full members with their data.
@@ -86,7 +109,7 @@ func (p *planner) joiners() ([]*hostPlan, error) {
 	var joiners []*hostPlan
 	intact := 0
 	for _, h := range p.With(spec.Etcd) {
-		if p.Held[h.Name] != "" && hasEtcdData(h) {
+		if p.Skipped[h.Name] != "" && hasEtcdData(h) {
 			intact++
 		}
 	}
@@ -151,7 +174,7 @@ func (hp *hostPlan) joinTier() *tierPlan {
 	t := hp.tier(desired.Etcd)
 	i := slices.IndexFunc(hp.want.Units, func(u desired.Unit) bool { return u.Tier == desired.Etcd })
 	t.Units = []UnitStep{{Unit: hp.want.Units[i], Verb: Start, Stale: true}}
-	t.effect = Adds
+	t.effect, t.RollsBack = Adds, false
 	return t
 }
 

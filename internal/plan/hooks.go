@@ -64,13 +64,6 @@ func (p *planner) afterInstall() {
 	p.hooks(p.Spec, spec.AfterInstall, p.Desired, p.inPlay(), last)
 }
 
-// Farewell plans only the hooks that come before hosts are removed, for a cluster that goes down whole.
-func Farewell(cfg *spec.Config, state *desired.State, hosts []*topology.Host) *Plan {
-	p := new(Plan)
-	p.hooks(cfg, spec.BeforeRemove, state, hosts, map[*topology.Host]*Op{})
-	return p
-}
-
 func answering(hosts []*topology.Host) []*topology.Host {
 	return slices.DeleteFunc(slices.Clone(hosts), func(h *topology.Host) bool { return h.Facts == nil })
 }

@@ -60,7 +60,7 @@ func diffHost(h *topology.Host, want *desired.Host) *hostPlan {
 			continue
 		}
 		// A serving unit's files wait for its turn, so that a run that stops early leaves them as they were.
-		if t := owner[f.Path]; t != nil && t.effect == Disrupts {
+		if t := owner[f.Path]; t != nil && t.RollsBack {
 			t.Put.Files, t.changes = append(t.Put.Files, f), append(t.changes, change)
 		} else {
 			hp.first.Files, hp.firstChanges = append(hp.first.Files, f), append(hp.firstChanges, change)
@@ -139,8 +139,9 @@ func (hp *hostPlan) diffUnits(altered map[string]bool) map[string]*tierPlan {
 		t.Units = append(t.Units, UnitStep{Unit: u, Verb: verb, Was: have.Applied, Stale: stale})
 		t.changes = append(t.changes, Change{Verb: verb, What: u.Name, Why: why})
 		if verb == Restart && have.Applied != "" {
-			t.effect = Disrupts
+			t.effect, t.RollsBack = Disrupts, true
 		}
+		t.RollsBack = t.RollsBack || verb == Reload
 		for _, input := range u.Inputs {
 			owner[input] = cmp.Or(owner[input], t)
 		}
@@ -216,7 +217,7 @@ func (hp *hostPlan) readers(put Put, altered map[string]bool) []string {
 func (hp *hostPlan) leftovers(hooks []desired.Hook) (Tidy, []Change) {
 	wanted := map[string]bool{}
 	for _, hook := range hooks {
-		// A host that stays after all must have its farewell again when it does leave.
+		// A host that stays after all must have that hook again when it does leave.
 		wanted[hook.Mark()] = hook.When != spec.BeforeRemove
 	}
 	for _, f := range hp.want.Files {

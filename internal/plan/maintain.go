@@ -3,9 +3,6 @@ package plan
 import (
 	"slices"
 	"strings"
-
-	"slipway/internal/desired"
-	"slipway/internal/spec"
 )
 
 // Maintenance is work for every host in turn that no difference calls for.
@@ -15,15 +12,12 @@ type Maintenance struct{ Packages, Reboot bool }
 type Maintain struct {
 	Maintenance
 	Env map[string]string
-	// Gates are its etcd and API server, with the peers that must be healthy first.
-	Gates []RunUnits
+	// Gates are those of its etcd and its API server.
+	Gates []Gate
 	Units []UnitStep
+	// StaysOff is set for a container, which a reboot only stops: its provider must start it again.
+	StaysOff bool
 }
-
-// Uncordon lifts the cordon that a drain has set, and no other.
-type Uncordon struct{}
-
-func (Uncordon) String() string { return "uncordon" }
 
 func (m Maintenance) String() string {
 	var work []string
@@ -46,25 +40,14 @@ func (p *planner) maintain() {
 		var ends []*Op
 		for _, hp := range batch {
 			action := Maintain{Maintenance: p.Maintenance, Env: hp.want.ProxyEnv}
+			action.StaysOff = p.Spec.Provider.Local != nil && hp.Login == nil
 			for _, u := range hp.want.Units {
 				action.Units = append(action.Units, UnitStep{Unit: u})
-				if peers, quorum := p.peers(u.Tier, hp.Host); quorum > 0 && (u.Tier == desired.Etcd || hp.Is(spec.ControlPlane)) {
-					action.Gates = append(action.Gates, RunUnits{Units: []UnitStep{{Unit: u}}, Peers: peers, Quorum: quorum})
-				}
+				action.Gates = append(action.Gates, p.gates(u, hp.Host)...)
 			}
 			op := &Op{Host: hp.Host, Action: action, Effect: Disrupts, Changes: []Change{{Verb: Run, What: p.Maintenance.String()}}}
 			ends = append(ends, p.drained(hp, last, func(needs *Op) *Op { return p.add(op, needs) }))
 		}
 		last = p.all(ends...)
 	}
-}
-
-// drained puts work between a drain and the end of its cordon, on a host that has pods.
-func (p *planner) drained(hp *hostPlan, needs *Op, work func(needs *Op) *Op) *Op {
-	if !hp.IsNode() {
-		return work(needs)
-	}
-	drain := p.add(&Op{Host: hp.Host, Action: Drain{}, Effect: Disrupts,
-		Changes: []Change{{Verb: Delete, What: "the pods on Node " + hp.Node, Why: "evicted within their disruption budgets"}}}, needs)
-	return p.add(&Op{Host: hp.Host, Action: Uncordon{}}, work(drain))
 }

@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"errors"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"slipway/internal/desired"
 	"slipway/internal/facts"
@@ -19,12 +22,28 @@ type Input struct {
 	Stored *record.Record
 	// Record is Stored, or a new cluster's, with this run's source and software.
 	Record *record.Record
-	// Upgrade names a host whose packages are all brought up to date first.
-	Upgrade     string
-	Maintenance Maintenance
-	// Held says why each of some hosts is left alone. With Limited, so are the services.
-	Held    map[string]string
+	// Skipped says why each of some hosts is left alone. With Limited, that is for a --limit.
+	Skipped map[string]string
 	Limited bool
+	// Revocations are the provider's firewall rules that the spec no longer has.
+	Revocations []string
+	// Pods returns all pods, or why they are unknown. Only a plan that drains calls it.
+	Pods          func() ([]*corev1.Pod, error)
+	EvictBarePods bool
+	Extras
+}
+
+// Extras are what a command asks for besides the spec.
+type Extras struct {
+	// UpdatePackagesOn names a host whose packages are all brought up to date first.
+	UpdatePackagesOn string
+	Maintenance      Maintenance
+	// SkipServices leaves the hosted services as they are.
+	SkipServices bool
+	// SaveSpecFirst saves the spec before the record changes.
+	// SaveSpecAfter names a host, and saves it once that is out.
+	SaveSpecFirst bool
+	SaveSpecAfter string
 }
 
 type planner struct {
@@ -35,6 +54,8 @@ type planner struct {
 	staged *Op
 	// rolled is the last batch of restarts. One failure there stops all that follow.
 	rolled *Op
+	// refusals are the reasons, found on the way, why the plan must not run.
+	refusals []error
 }
 
 // Make returns the operations that take the cluster to its desired state. First install,
@@ -42,55 +63,76 @@ type planner struct {
 func Make(in Input) (*Plan, error) {
 	p := &planner{Input: in}
 	p.Notes = in.Desired.Notes
-	stored, err := p.storeRecord()
-	if err != nil {
+	if err := p.checkStayers(); err != nil {
 		return nil, err
 	}
-	store := stored
+	if err := errors.Join(p.converge(), errors.Join(p.refusals...)); err != nil {
+		return nil, err
+	}
+	p.revokeRules()
+	if !p.Partial && !p.Empty() {
+		done := slices.DeleteFunc(slices.Clone(p.Ops), func(op *Op) bool { return op.Deferred })
+		p.add(&Op{Action: RecordSpec{}}, done...)
+	}
+	if p.SaveSpecFirst {
+		p.Prepend(&Op{Action: SaveSpec{}})
+	}
+	return &p.Plan, nil
+}
+
+// converge adds the tiers in order. It stops early, with Partial set, where what follows cannot be compared yet.
+func (p *planner) converge() error {
+	stored, err := p.storeRecord()
+	if err != nil {
+		return err
+	}
 	if p.Record.Loading() {
-		stored = nil // the record is replaced only once the backup has proved good
-	} else if stored != nil {
+		return p.load(stored)
+	}
+	if stored != nil {
 		p.add(stored)
 	}
 	if err := p.guardUpgrade(p.stage(stored)); err != nil {
-		return nil, err
+		return err
 	}
 	// A newcomer is let through the other hosts' firewalls before it speaks to them.
 	admitted := p.ended(p.tier(desired.System, nil)...)
-	if p.Record.Loading() {
-		p.load(store)
-		return &p.Plan, nil
-	}
 	p.tier(desired.Runtime, nil)
 	p.importImages()
 	etcd, err := p.etcd(p.all(stored, admitted))
 	if err != nil || p.Partial {
-		return &p.Plan, err
+		return err
 	}
-	api := p.afterRestore(p.apiServers(etcd))
+	api := p.apiServers(etcd)
+	if p.Partial {
+		return nil
+	}
+	return p.onTopOfAPI(stored, p.afterRestore(api))
+}
+
+// onTopOfAPI adds all that needs a working API.
+func (p *planner) onTopOfAPI(stored, api *Op) error {
 	p.tier(desired.Controllers, api)
-	access := p.all(api, p.applyObjects(desired.Access, p.all(stored, api)))
+	// No object is applied before the record names it.
+	recorded := p.all(stored, api)
+	access := p.all(recorded, p.applyObjects(desired.Service{Name: desired.Access}, recorded))
 	p.applyNodes(access)
 	p.tier(desired.NodeAgents, access)
 	p.tier(desired.Edge, api)
 	p.awaitNodes(api)
 	p.tidy()
-	settled, err := p.leavers(stored, api)
-	if err == nil && !p.Limited {
-		err = p.services(p.all(access, settled))
-	}
-	if err != nil {
-		return nil, err
+	settled := p.leavers(stored, api)
+	if !p.SkipServices {
+		if err := p.services(p.all(access, settled)); err != nil {
+			return err
+		}
 	}
 	p.afterInstall()
 	p.maintain()
 	if p.Record.Restore != nil {
 		p.add(&Op{Action: RecordRestore{}}, slices.Clone(p.Ops)...)
 	}
-	if !p.Empty() {
-		p.add(&Op{Action: RecordSpec{}}, slices.Clone(p.Ops)...)
-	}
-	return &p.Plan, nil
+	return nil
 }
 
 // storeRecord returns an operation that is not in the plan yet, or nil.
@@ -111,11 +153,11 @@ func (p *planner) storeRecord() (*Op, error) {
 	}
 	// Objects enter the record before they are applied, so that none is ever made and forgotten.
 	for _, o := range p.Desired.Objects {
-		if !slices.Contains(next.Objects, o.Ref()) && (!p.Limited || o.Group == desired.Access) {
+		if !slices.Contains(next.Objects, o.Ref()) && (!p.SkipServices || o.Group == desired.Access) {
 			next.Objects = append(next.Objects, o.Ref())
 		}
 	}
-	if err := p.chooseFounders(next); err != nil {
+	if err := p.chooseInitialMembers(next); err != nil {
 		return nil, err
 	}
 
@@ -137,15 +179,18 @@ func (p *planner) storeRecord() (*Op, error) {
 	return &Op{Action: StoreRecord{next}, Effect: Adds, Changes: []Change{change}}, nil
 }
 
-// apiServers returns the operation after which the API answers.
+// apiServers returns the operation after which the API answers. Of an API that does not answer now,
+// only a new cluster's is known to be empty: any other must be looked at before the rest can be planned.
 func (p *planner) apiServers(etcd *Op) *Op {
 	ops := p.tier(desired.APIServer, etcd)
+	isNew := !p.Record.Etcd.Formed() && p.Record.Restore == nil
 	switch {
 	case p.Live.Serving:
 		return p.ended(ops...)
-	case len(ops) == 0:
-		p.Notes = append(p.Notes, "no API server answers, so Nodes and objects could not be compared")
-		return p.add(&Op{Action: AwaitAPI{}}, etcd)
+	case isNew:
+		return p.all(ops...)
 	}
-	return p.all(ops...)
+	p.Partial = true
+	p.Notes = append(p.Notes, "no API server answers: the same run plans the rest once one does")
+	return p.add(&Op{Action: AwaitAPI{}}, append(ops, etcd)...)
 }

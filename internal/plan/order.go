@@ -1,84 +1,12 @@
 package plan
 
 import (
-	"fmt"
-	"maps"
-	"path"
+	"cmp"
 	"slices"
 
 	"slipway/internal/desired"
 	"slipway/internal/spec"
-	"slipway/internal/topology"
 )
-
-// stage gives every host its packages, programs and files, all hosts at once.
-func (p *planner) stage(stored *Op) (staged []*Op) {
-	hosts, prepared := p.inPlay(), map[*topology.Host]*Op{}
-	p.noteHeld()
-	for _, h := range hosts {
-		prepared[h] = stored
-	}
-	p.hooks(p.Spec, spec.BeforeInstall, p.Desired, hosts, prepared)
-	for _, h := range hosts {
-		hp := diffHost(h, p.Desired.Hosts[h.Name])
-		p.hosts = append(p.hosts, hp)
-		packages := p.installPackages(hp, prepared[h])
-		var put *Op
-		if len(hp.firstChanges) > 0 {
-			put = &Op{Host: h, Action: hp.first, Effect: Adds, Changes: hp.firstChanges}
-			if !h.Facts.Programs["tar"] {
-				put.Needs = []*Op{packages}
-			}
-			p.add(put, prepared[h])
-		}
-		hp.ready = p.all(prepared[h], packages, put)
-		hp.base = hp.ready
-		staged = append(staged, hp.ready)
-	}
-	p.staged = p.ended(staged...)
-	return staged
-}
-
-// inPlay returns the hosts that this run may change.
-func (p *planner) inPlay() []*topology.Host {
-	return slices.DeleteFunc(answering(p.Hosts), func(h *topology.Host) bool { return p.Held[h.Name] != "" })
-}
-
-// noteHeld names each host that is left alone, or for a --limit in a large cluster those that differ.
-func (p *planner) noteHeld() {
-	for _, name := range slices.Sorted(maps.Keys(p.Held)) {
-		state := "is left as it is"
-		if want := p.Desired.Hosts[name]; want != nil {
-			hp := diffHost(p.Hosts[slices.IndexFunc(p.Hosts, func(h *topology.Host) bool { return h.Name == name })], want)
-			if _, leftovers := hp.leftovers(p.Desired.Hooks[name]); len(hp.firstChanges)+len(hp.tiers)+len(leftovers) > 0 {
-				state += ", although it differs from the spec"
-			} else if p.Limited && len(p.Held) > 10 {
-				continue
-			}
-		}
-		p.Notes = append(p.Notes, fmt.Sprintf("%s %s and %s", name, p.Held[name], state))
-	}
-	if p.Limited {
-		p.Notes = append(p.Notes, "with --limit, the hosted services and all other hosts are left as they are")
-	}
-}
-
-func (p *planner) installPackages(hp *hostPlan, needs *Op) *Op {
-	install := InstallPackages{Env: hp.want.ProxyEnv, Upgrade: p.Upgrade == hp.Name}
-	var changes []Change
-	if install.Upgrade {
-		changes = append(changes, Change{Verb: Update, What: "all packages"})
-	}
-	for _, pkg := range hp.want.Packages {
-		if !hp.Facts.Programs[pkg.Program] {
-			install.Packages, changes = append(install.Packages, pkg), append(changes, Change{Verb: Create, What: "package " + pkg.Name})
-		}
-	}
-	if len(changes) == 0 {
-		return nil
-	}
-	return p.add(&Op{Host: hp.Host, Action: install, Effect: Adds, Changes: changes}, needs)
-}
 
 // tier adds one tier on all hosts. What is not serving starts at once; what is serving then rolls.
 func (p *planner) tier(tier desired.Tier, needs *Op) []*Op {
@@ -86,94 +14,115 @@ func (p *planner) tier(tier desired.Tier, needs *Op) []*Op {
 	return append(started, p.rollTier(tier, needs, p.ended(started...))...)
 }
 
+// startTier adds what costs no service: starts, reloads, and the restarts of a tier that is down anyway.
 func (p *planner) startTier(tier desired.Tier, needs *Op) []*Op {
+	restarts := func(hp *hostPlan) bool { return hp.tiers[tier] != nil && hp.tiers[tier].effect == Disrupts }
+	down := p.isDown(tier)
+	if down && slices.ContainsFunc(p.hosts, restarts) {
+		needs = p.add(&Op{Action: ConfirmDown{tier}}, needs, p.staged)
+	}
 	var ops []*Op
+	// Each unit's first reload goes alone, so that a bad file stops there.
+	firstReload := map[string]*Op{}
 	for _, hp := range p.hosts {
-		if t := hp.tiers[tier]; t != nil && (t.effect != Disrupts || !p.serving(tier)) {
-			ops = append(ops, p.runUnits(hp, t, t.RunUnits, needs))
+		t := hp.tiers[tier]
+		if t == nil || restarts(hp) && !down {
+			continue
 		}
+		op := p.runUnits(hp, t, t.RunUnits, needs)
+		for _, u := range t.Units {
+			if u.Verb != Reload {
+				continue
+			}
+			if first := firstReload[u.Name]; first != nil {
+				op.Needs = append(op.Needs, first)
+			} else {
+				firstReload[u.Name] = op
+			}
+		}
+		ops = append(ops, op)
 	}
 	return ops
 }
 
-// serving is false for a tier that is down as a whole: no member of it can turn healthy until most have restarted.
-func (p *planner) serving(tier desired.Tier) bool {
-	switch tier {
-	case desired.Etcd:
-		return p.Live.Etcd != nil
-	case desired.APIServer:
-		return p.Live.Serving
-	}
-	return true
+// isDown reports whether a tier is known to be down as a whole. No member of it may turn healthy until most restart.
+func (p *planner) isDown(tier desired.Tier) bool {
+	return tier == desired.Etcd && p.Live.Etcd == nil || tier == desired.APIServer && !p.Live.Serving
 }
 
 // batches puts the hosts that the cluster depends on one at a time, and then the workers several at a time.
+// An unhealthy host goes first, since the others' gates wait for it.
 func (p *planner) batches(hosts []*hostPlan) [][]*hostPlan {
-	var batches [][]*hostPlan
-	var workers []*hostPlan
+	var unhealthy, healthy, workers []*hostPlan
 	for _, hp := range hosts {
-		if slices.Equal(hp.Roles, []spec.Role{spec.Worker}) {
+		switch {
+		case slices.Equal(hp.Roles, []spec.Role{spec.Worker}):
 			workers = append(workers, hp)
-		} else {
-			batches = append(batches, []*hostPlan{hp})
+		case p.Live.UnhealthyEtcd[hp.Name] || p.Live.UnhealthyAPI[hp.Name]:
+			unhealthy = append(unhealthy, hp)
+		default:
+			healthy = append(healthy, hp)
 		}
 	}
 	// The first worker goes alone, so that a bad change stops there.
 	first := min(1, len(workers))
-	batches = slices.AppendSeq(batches, slices.Chunk(workers[:first], 1))
-	return slices.AppendSeq(batches, slices.Chunk(workers[first:], p.Spec.Rollout.Batch(len(p.With(spec.Worker)))))
+	batches := slices.Collect(slices.Chunk(slices.Concat(unhealthy, healthy, workers[:first]), 1))
+	size := p.Spec.Rollout.Batch(len(p.With(spec.Worker)))
+	return slices.AppendSeq(batches, slices.Chunk(workers[first:], size))
 }
 
 // rollTier restarts what is serving, in batches.
 func (p *planner) rollTier(tier desired.Tier, needs, after *Op) []*Op {
-	batches := p.batches(slices.DeleteFunc(slices.Clone(p.hosts), func(hp *hostPlan) bool { return hp.tiers[tier] == nil }))
 	var ops []*Op
-	for _, batch := range batches {
+	for _, batch := range p.batches(p.withTier(tier)) {
 		turn := p.all(needs, after, p.staged, p.rolled)
+		var ends []*Op
 		for _, hp := range batch {
-			t := hp.tiers[tier]
-			t.Peers, t.Quorum = p.peers(tier, hp.Host)
-			p.stepAside(hp, t)
-			restart := func(needs *Op) *Op { return p.runUnits(hp, t, t.RunUnits, needs) }
-			if tier == desired.NodeAgents && p.changesMinor(hp.Host) {
-				hp.ready = p.drained(hp, p.all(turn, hp.ready), restart)
-				ops = append(ops, hp.ready)
-			} else {
-				ops = append(ops, restart(turn))
-			}
+			ends = append(ends, p.restart(hp, tier, turn))
 		}
-		p.rolled = p.all(ops[len(ops)-len(batch):]...)
+		p.rolled, ops = p.all(ends...), append(ops, ends...)
 	}
 	return ops
 }
 
-// stepAside takes a host's API server out of service while its etcd restarts, if there is another to serve.
-func (p *planner) stepAside(hp *hostPlan, t *tierPlan) {
-	peers, quorum := p.peers(desired.APIServer, hp.Host)
-	i := slices.IndexFunc(hp.want.Units, func(u desired.Unit) bool { return u.Tier == desired.APIServer })
-	if t.Tier != desired.Etcd || i < 0 || quorum == 0 || !p.Live.Serving {
-		return
-	}
-	api := hp.want.Units[i]
-	t.Client = &RunUnits{Units: []UnitStep{{Unit: api, Verb: Restart}}, Peers: peers, Quorum: quorum}
-	t.changes = append(t.changes, Change{Verb: Restart, What: api.Name, Why: "it steps aside while its etcd restarts"})
+// withTier returns the hosts on which a tier still has work.
+func (p *planner) withTier(tier desired.Tier) []*hostPlan {
+	return slices.DeleteFunc(slices.Clone(p.hosts), func(hp *hostPlan) bool { return hp.tiers[tier] == nil })
 }
 
-// peers returns the other hosts that carry a tier while this one restarts, and how many of them it takes.
-func (p *planner) peers(tier desired.Tier, h *topology.Host) ([]*topology.Host, int) {
-	others := func(role spec.Role) []*topology.Host {
-		// A dead host that is leaving has been taken out by now.
-		return slices.DeleteFunc(slices.Concat(p.With(role), answering(p.Leaving)), func(o *topology.Host) bool { return o == h || !o.Is(role) })
+// restart adds one serving host's turn, and returns the operation that ends it.
+func (p *planner) restart(hp *hostPlan, tier desired.Tier, turn *Op) *Op {
+	t := hp.tiers[tier]
+	t.Gates = p.gates(t.Units[0].Unit, hp.Host)
+	p.stepAside(hp, t)
+	run := func(needs *Op) *Op { return p.runUnits(hp, t, t.RunUnits, needs) }
+	switch {
+	case tier == desired.NodeAgents && p.changesMinor(hp.Host):
+		hp.ready = p.drained(hp, p.all(turn, hp.ready), run)
+		return hp.ready
+	case tier == desired.Etcd:
+		restarted := run(turn)
+		return cmp.Or(p.mendAPIServer(hp, restarted), restarted)
 	}
-	switch tier {
-	case desired.Etcd:
-		peers := others(spec.Etcd)
-		return peers, min(len(peers), (len(peers)+1)/2+1)
-	case desired.APIServer:
-		peers := others(spec.ControlPlane)
-		return peers, min(len(peers), 1)
+	return run(turn)
+}
+
+// mendAPIServer starts or restarts a host's API server ahead of its tier, if that does not serve while others do.
+func (p *planner) mendAPIServer(hp *hostPlan, turn *Op) *Op {
+	t := hp.tiers[desired.APIServer]
+	switch {
+	case t == nil || !p.Live.Serving:
+	case hp.startsAPIServer():
+		return p.runUnits(hp, t, t.RunUnits, turn)
+	case p.Live.UnhealthyAPI[hp.Name]:
+		return p.restart(hp, desired.APIServer, turn)
 	}
-	return nil, 0
+	return nil
+}
+
+func (hp *hostPlan) startsAPIServer() bool {
+	t := hp.tiers[desired.APIServer]
+	return t != nil && t.Units[0].Verb == Start
 }
 
 // runUnits adds a tier's operation on one host, and takes the tier off the host's list.
@@ -190,50 +139,4 @@ func (p *planner) runUnits(hp *hostPlan, t *tierPlan, action Action, needs *Op) 
 		}
 	}
 	return op
-}
-
-func (p *planner) importImages() {
-	for _, hp := range p.hosts {
-		var action ImportImages
-		var changes []Change
-		// A containerd that was healthy before and is stopped now still has its images.
-		unseen := hp.Facts.Images == nil && hp.Facts.Units["containerd"].Applied != ""
-		for _, s := range hp.want.Software {
-			if s.Image == "" {
-				continue
-			}
-			archive := path.Join(desired.SoftwareDir(s), s.Files[0].Name)
-			_, sent := hp.Facts.Software[archive]
-			if hp.Facts.Images[s.Image] {
-				continue
-			}
-			action.Archives = append(action.Archives, archive)
-			if !unseen || !sent {
-				changes = append(changes, Change{Verb: Create, What: "image " + s.Image})
-			}
-		}
-		if len(action.Archives) > 0 {
-			hp.ready = p.add(&Op{Host: hp.Host, Action: action, Effect: effectOf(changes), Changes: changes}, hp.ready)
-		}
-	}
-}
-
-func effectOf(changes []Change) Effect {
-	if len(changes) == 0 {
-		return Checks
-	}
-	return Adds
-}
-
-// tidy comes last on each host: until then a failed change can go back to the old programs.
-func (p *planner) tidy() {
-	for _, hp := range p.hosts {
-		if action, changes := hp.leftovers(p.Desired.Hooks[hp.Name]); len(changes) > 0 {
-			op := &Op{Host: hp.Host, Action: action, Effect: Adds, Changes: changes}
-			if len(action.Units) > 0 {
-				op.Effect = Disrupts
-			}
-			p.add(op, hp.ready, hp.base)
-		}
-	}
 }

@@ -10,7 +10,10 @@ import (
 // A Plan is a graph of operations. Each one comes after all that it waits for.
 type Plan struct {
 	Ops []*Op
-	// Partial is set when the plan only revives or restores etcd: the rest can be planned once that answers.
+	// Lock names the hosts on most of which the lock must be held. It is empty only for a plan that makes
+	// the cluster reachable, makes its first machines, or destroys one that the spec declares unprotected.
+	Lock []string
+	// Partial is set when the plan only brings etcd or the API back: the rest can be planned once they answer.
 	Partial bool
 	// Unnetworked is set while the user has yet to bring a pod network, and so no node is awaited.
 	Unnetworked bool
@@ -24,6 +27,8 @@ type Op struct {
 	Action  Action
 	Changes []Change
 	Effect  Effect
+	// Deferred is set when it is shown and agreed to now, and carried out by a later round, which plans it again.
+	Deferred bool
 	// Needs must have succeeded before it starts; After need only have ended.
 	Needs, After []*Op
 }
@@ -58,6 +63,7 @@ const (
 	Update  Verb = "update"
 	Delete  Verb = "delete"
 	Start   Verb = "start"
+	Stop    Verb = "stop"
 	Restart Verb = "restart"
 	Reload  Verb = "reload"
 	Enable  Verb = "enable"
@@ -65,12 +71,26 @@ const (
 	Run     Verb = "run"
 )
 
-// Subject is the host's name, or "cluster".
+// Subject is the host's name, "machines" or "cluster".
 func (op *Op) Subject() string {
-	if op.Host == nil {
-		return "cluster"
+	switch {
+	case op.Host != nil:
+		return op.Host.Name
+	case op.OnMachines():
+		return "machines"
 	}
-	return op.Host.Name
+	return "cluster"
+}
+
+// Disruptions returns the changes that the operator must agree to. Files that land for a restart are part of it.
+func (op *Op) Disruptions() []Change {
+	if op.Effect != Disrupts {
+		return nil
+	}
+	if _, restartsUnits := op.Action.(RunUnits); restartsUnits {
+		return slices.DeleteFunc(slices.Clone(op.Changes), func(c Change) bool { return c.Verb != Restart })
+	}
+	return op.Changes
 }
 
 // Empty reports whether the cluster is as the spec says.
@@ -81,6 +101,31 @@ func (p *Plan) Empty() bool {
 // Disrupts reports whether the plan needs consent.
 func (p *Plan) Disrupts() bool {
 	return slices.ContainsFunc(p.Ops, func(op *Op) bool { return op.Effect == Disrupts })
+}
+
+// InTurn returns a plan of operations of which each needs the one before.
+func InTurn(ops ...*Op) *Plan {
+	p := new(Plan)
+	var last *Op
+	for _, op := range ops {
+		last = p.add(op, last)
+	}
+	return p
+}
+
+// Prepend adds an operation that must succeed before any other starts.
+func (p *Plan) Prepend(first *Op) {
+	for _, op := range p.Ops {
+		op.Needs = append(op.Needs, first)
+	}
+	p.Ops = slices.Insert(p.Ops, 0, first)
+}
+
+// Defer leaves all operations so far to a later round.
+func (p *Plan) Defer() {
+	for _, op := range p.Ops {
+		op.Deferred = true
+	}
 }
 
 // add appends an operation. A nil precondition is one that had nothing to do.

@@ -8,6 +8,7 @@ import (
 	"slipway/internal/layout"
 	"slipway/internal/record"
 	"slipway/internal/release"
+	"slipway/internal/render"
 	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
@@ -15,8 +16,8 @@ import (
 // UnpackSnapshot makes a member's data from the backup, beside what the host has.
 type UnpackSnapshot struct {
 	// Tools is the folder of etcd's programs.
-	Tools    string
-	Founders []*topology.Host
+	Tools          string
+	InitialMembers []*topology.Host
 }
 
 // StopUnits stops all on the host that has etcd's data or a copy of it. Pods run on.
@@ -39,8 +40,14 @@ func (RecordRestore) String() string  { return "record the restore" }
 func (DropNodes) String() string      { return "drop Nodes that are gone" }
 
 // load is the first half of a restore. Nothing stops until every member has unpacked the backup.
-func (p *planner) load(store *Op) {
+// The record, too, is replaced only once the backup has proved good.
+func (p *planner) load(store *Op) error {
+	if err := p.guardUpgrade(p.stage(nil)); err != nil {
+		return err
+	}
+	p.tier(desired.System, nil)
 	p.Partial = true
+	p.Notes = append(p.Notes, "the same run then starts etcd on the backup's data, and Kubernetes on top of it")
 	for _, hp := range p.hosts {
 		if i := slices.IndexFunc(hp.want.Software, func(s record.Software) bool { return s.Component == release.Etcd }); i >= 0 {
 			store.Needs = append(store.Needs, p.add(&Op{Host: hp.Host, Action: UnpackSnapshot{desired.SoftwareDir(hp.want.Software[i]), p.With(spec.Etcd)}}, hp.base))
@@ -48,8 +55,10 @@ func (p *planner) load(store *Op) {
 	}
 	stored := p.add(store)
 	var stopped, swapped []*Op
+	followers := slices.Concat([]string{"kubelet", "kube-proxy"}, render.PodNetworkUnits(),
+		[]string{"kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd"})
 	for _, h := range answering(slices.Concat(p.Hosts, p.Leaving)) {
-		units := slices.DeleteFunc([]string{"kubelet", "kube-proxy", "flanneld", "kube-router", "kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd"},
+		units := slices.DeleteFunc(slices.Clone(followers),
 			func(unit string) bool { _, ours := h.Facts.Files[desired.UnitPath(unit)]; return !ours })
 		if len(units) > 0 {
 			stopped = append(stopped, p.add(&Op{Host: h, Action: StopUnits{units}, Effect: Disrupts,
@@ -65,6 +74,7 @@ func (p *planner) load(store *Op) {
 		swapped = append(swapped, p.add(op, quiet))
 	}
 	p.add(&Op{Action: RecordRestore{&record.Restore{Loaded: true}}}, swapped...)
+	return nil
 }
 
 // afterRestore returns the operation after which the API knows only Nodes that the cluster has.

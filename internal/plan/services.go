@@ -23,7 +23,7 @@ type AwaitService struct {
 // InstallChart installs or upgrades a Helm release.
 type InstallChart struct{ desired.Chart }
 
-// RemoveChart uninstalls a Helm release, and keeps the data of its volumes.
+// RemoveChart uninstalls a Helm release, and leaves those of its objects that hold data.
 type RemoveChart struct{ Release record.Release }
 
 func (a AwaitService) String() string { return "wait for " + a.Name }
@@ -60,7 +60,7 @@ func (p *planner) services(needs *Op) error {
 			before = append(before, works[name])
 		}
 		ready := p.all(before...)
-		applied[s.Name] = p.applyObjects(s.Name, ready)
+		applied[s.Name] = p.applyObjects(s, ready)
 		works[s.Name] = p.all(applied[s.Name], p.awaitService(s, applied[s.Name], ready))
 		if s.BeforeCharts {
 			beforeCharts = append(beforeCharts, applied[s.Name])
@@ -86,19 +86,29 @@ func (p *planner) services(needs *Op) error {
 
 // awaitService waits for a service that has changed or is down. One that only lacks a replica holds no run up.
 func (p *planner) awaitService(s desired.Service, applied, needs *Op) *Op {
-	await, down := AwaitService{Service: s}, false
+	await, down, whole := AwaitService{Service: s}, false, true
 	for _, o := range p.Desired.Objects {
 		if kind := o.GetKind(); o.Group == s.Name && (facts.IsWorkload(kind) || kind == "PersistentVolumeClaim") {
 			await.Objects = append(await.Objects, o.Ref())
 			w := facts.WorkloadOf(p.Live.Objects[o.Ref()])
 			down = down || facts.IsWorkload(kind) && w.Available == 0 && w.Wanted > 0
+			whole = whole && w.Available >= w.Wanted
 		}
 	}
-	worthWaiting := applied != nil || down || s.AlwaysAwaited
+	// A kubelet that starts marks its pods unready for a moment, and the workload's status follows later.
+	unsettled := whole && p.startsKubelet() && len(answering(p.Hosts)) == len(p.Hosts) && len(p.Leaving) == 0
+	worthWaiting := applied != nil || down || unsettled || s.AlwaysAwaited || p.Record.Restore != nil
 	if len(await.Objects) == 0 || !worthWaiting || !p.networked() {
 		return nil
 	}
 	return p.add(&Op{Action: await}, needs, applied)
+}
+
+func (p *planner) startsKubelet() bool {
+	return slices.ContainsFunc(p.Ops, func(op *Op) bool {
+		run, ok := op.Action.(RunUnits)
+		return ok && run.StartsKubeletAgain()
+	})
 }
 
 func (p *planner) charts(needs *Op) (*Op, error) {
@@ -106,7 +116,11 @@ func (p *planner) charts(needs *Op) (*Op, error) {
 	for _, chart := range p.Desired.Charts {
 		i := slices.IndexFunc(p.Record.Charts, func(c record.Chart) bool { return c.Release == chart.Release })
 		change := Change{Verb: Update, What: "Helm release " + chart.Release.String()}
-		switch deployed := p.Live.Releases[chart.Release]; {
+		deployed, effect := p.Live.Releases[chart.Release], Adds
+		if deployed {
+			effect = Disrupts // An upgrade may replace the pods that serve.
+		}
+		switch {
 		case i < 0 && deployed:
 			return nil, fmt.Errorf("there is a Helm release %s that Slipway did not install: give services.charts.%s another name, or uninstall that one", chart.Release, chart.Release.Name)
 		case i < 0:
@@ -118,7 +132,7 @@ func (p *planner) charts(needs *Op) (*Op, error) {
 		default:
 			continue
 		}
-		ops = append(ops, p.add(&Op{Action: InstallChart{chart}, Effect: Adds, Changes: []Change{change}}, needs))
+		ops = append(ops, p.add(&Op{Action: InstallChart{chart}, Effect: effect, Changes: []Change{change}}, needs))
 	}
 	return p.all(append(ops, needs)...), nil
 }
@@ -126,17 +140,22 @@ func (p *planner) charts(needs *Op) (*Op, error) {
 func (p *planner) removeCharts(needs *Op) {
 	for _, chart := range p.Record.Charts {
 		isThisChart := func(wanted desired.Chart) bool { return wanted.Release == chart.Release }
-		if !slices.ContainsFunc(p.Desired.Charts, isThisChart) {
-			change := Change{Verb: Delete, What: "Helm release " + chart.String(), Why: "the data of its volumes stays"}
-			p.add(&Op{Action: RemoveChart{chart.Release}, Effect: Disrupts, Changes: []Change{change}}, needs)
+		if slices.ContainsFunc(p.Desired.Charts, isThisChart) {
+			continue
 		}
+		changes := []Change{{Verb: Delete, What: "Helm release " + chart.String()}}
+		for _, ref := range p.Live.ChartData[chart.Release] {
+			changes = append(changes, Change{Verb: Keep, What: ref.String(), Why: mayHoldData})
+		}
+		p.add(&Op{Action: RemoveChart{chart.Release}, Effect: Disrupts, Changes: changes}, needs)
 	}
 }
 
+const mayHoldData = "it may hold data: delete it yourself"
+
 // holdsData reports whether deleting an object could delete data: such a one is only ever let go of.
 func holdsData(ref record.Object) bool {
-	return slices.Contains([]string{"PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition", "Namespace"}, ref.Kind) &&
-		ref.Name != desired.RouterNamespace
+	return facts.HoldsData(ref.Kind) && ref.Name != desired.RouterNamespace
 }
 
 func (p *planner) prune(needs *Op) {
@@ -155,7 +174,7 @@ func (p *planner) prune(needs *Op) {
 		case slices.ContainsFunc(p.Desired.Objects, func(o desired.Object) bool { return o.Ref().Same(ref) }):
 			action.Release, change.Verb, change.Why = append(action.Release, ref), Keep, "it is applied under another name"
 		case holdsData(ref):
-			action.Release, change.Verb, change.Why = append(action.Release, ref), Keep, "it may hold data: delete it yourself"
+			action.Release, change.Verb, change.Why = append(action.Release, ref), Keep, mayHoldData
 		default:
 			action.Objects, op.Effect = append(action.Objects, ref), Disrupts
 		}

@@ -51,9 +51,12 @@ func versionsOn(hosts []*topology.Host, component string) []string {
 // guardUpgrade lets no restart come before every host has the new programs and there is a backup.
 func (p *planner) guardUpgrade(staged []*Op) error {
 	for _, h := range p.With(spec.ControlPlane) {
-		if h.Facts != nil && p.Held[h.Name] != "" && facts.Minor(h.Facts.Version(release.KubeAPIServer)) < facts.Minor(p.Record.Kubernetes) &&
-			slices.ContainsFunc(p.hosts, func(hp *hostPlan) bool { return hp.IsNode() && !hp.Is(spec.ControlPlane) }) {
-			return fmt.Errorf("%s %s, and no kubelet may be newer than its API server: upgrade the whole control plane first", h.Name, p.Held[h.Name])
+		leftBehind := h.Facts != nil && p.Skipped[h.Name] != "" &&
+			facts.Minor(h.Facts.Version(release.KubeAPIServer)) < facts.Minor(p.Record.Kubernetes)
+		isOtherNode := func(hp *hostPlan) bool { return hp.IsNode() && !hp.Is(spec.ControlPlane) }
+		if leftBehind && slices.ContainsFunc(p.hosts, isOtherNode) {
+			return fmt.Errorf("%s %s, and no kubelet may be newer than its API server: "+
+				"upgrade the whole control plane first", h.Name, p.Skipped[h.Name])
 		}
 	}
 	upgrade := p.BeginningUpgrade()

@@ -56,6 +56,9 @@ func (c *checker) checkHosts() {
 		if seen[id] = m.Name; m.Leaving {
 			continue
 		}
+		if err := c.NoTunnel[m.Name]; err != nil {
+			c.fail("%v", err)
+		}
 		h := &hostCheck{checker: c, Host: m.Facts, name: m.Name}
 		h.as.Roles = c.Spec.Pools[m.Pool].Roles
 		if _, uid := h.Cluster(); uid != "" {
@@ -69,9 +72,6 @@ func (c *checker) checkHosts() {
 		h.checkEmpty(layout.KubernetesDir)
 		h.checkPorts()
 		h.checkRanges()
-		if err := c.NoTunnel[m.Name]; err != nil {
-			c.fail("%v", err)
-		}
 	}
 	c.checkVirtualAddress()
 }

@@ -23,7 +23,8 @@ func (c *checker) checkMembership(inDoubt bool) {
 		switch {
 		case uid == "" && !m.Facts.RecordDamaged:
 		case c.Record == nil && m.Facts.RecordDamaged:
-			c.fail("%s: %s is damaged, and no other host has a copy: put a copy back, or run `slipway down` and start again", m.Name, layout.Record)
+			c.fail("%s: %s is damaged, and no other host has a copy: put a copy back, "+
+				"or run `slipway down --set protect=false` and start again", m.Name, layout.Record)
 		case c.Record == nil && name == c.Spec.Name && inDoubt:
 		case c.Record == nil && name == c.Spec.Name:
 			c.fail("%s: it belongs to cluster %s, but no control-plane host in the spec has that cluster's record: list the hosts that do, or run `slipway down` and start again", m.Name, name)

@@ -22,9 +22,9 @@ type Input struct {
 	Misplaced error
 	// Record is nil if no host that answered has one.
 	Record *record.Record
-	// Silent has, for each host that gave no facts, why not.
-	Silent map[string]error
-	// NoTunnel has the new hosts whose sshd forbids forwarding.
+	// Unreachable has, for each host that gave no facts, why not.
+	Unreachable map[string]error
+	// NoTunnel says, for each of some hosts, why no health check would reach it.
 	NoTunnel map[string]error
 }
 
@@ -33,7 +33,7 @@ type Error struct{ Problems []string }
 
 func (e *Error) Error() string {
 	var text strings.Builder
-	text.WriteString("preflight failed, and nothing was changed:")
+	text.WriteString("preflight failed:")
 	for _, problem := range e.Problems {
 		text.WriteString("\n  - " + strings.ReplaceAll(problem, "\n", "\n    "))
 	}
@@ -52,7 +52,7 @@ func (c *checker) fail(format string, args ...any) {
 // Check returns an *Error, or nil if the run may go on.
 func Check(in Input) error {
 	c := &checker{Input: in}
-	fatal := c.checkSilent()
+	fatal := c.checkUnreachable()
 	if in.Misplaced != nil {
 		c.problems = append(c.problems, strings.Split(in.Misplaced.Error(), "\n")...)
 	}
@@ -65,18 +65,18 @@ func Check(in Input) error {
 	}
 	// A run that stops anyway names the silent workers too, so that one round mends everything.
 	var silent []string
-	for _, name := range slices.Sorted(maps.Keys(in.Silent)) {
-		silent = append(silent, in.Silent[name].Error())
+	for _, name := range slices.Sorted(maps.Keys(in.Unreachable)) {
+		silent = append(silent, in.Unreachable[name].Error())
 	}
 	return &Error{Problems: append(silent, c.problems...)}
 }
 
-// checkSilent lets a run go on without a host that cannot be reached, unless the cluster may be on it.
+// checkUnreachable lets a run go on without a host that cannot be reached, unless the cluster may be on it.
 // Unreachable is not empty. It reports whether the control plane is in doubt.
-func (c *checker) checkSilent() (inDoubt bool) {
+func (c *checker) checkUnreachable() (inDoubt bool) {
 	var vital, refused []string
 	for _, m := range c.Machines {
-		err := c.Silent[m.Name]
+		err := c.Unreachable[m.Name]
 		if err == nil {
 			continue
 		}

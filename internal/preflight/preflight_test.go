@@ -25,7 +25,7 @@ type scene struct{ preflight.Input }
 
 func newScene(t *testing.T, formed bool) *scene {
 	cfg := fixture.Spec(t, []string{"compute-1", "master-1", "master-2", "master-3"}, `kubernetes: {version: "1.34"}`)
-	s := &scene{preflight.Input{Silent: map[string]error{}, Input: fixture.Input(cfg)}}
+	s := &scene{preflight.Input{Unreachable: map[string]error{}, Input: fixture.Input(cfg)}}
 	if !formed {
 		return s
 	}
@@ -44,7 +44,7 @@ func newScene(t *testing.T, formed bool) *scene {
 
 func (s *scene) silence(i int) {
 	m := &s.Machines[i]
-	m.Facts, s.Silent[m.Name] = nil, &remote.UnreachableError{Host: m.Name, Err: errors.New("timeout")}
+	m.Facts, s.Unreachable[m.Name] = nil, &remote.UnreachableError{Host: m.Name, Err: errors.New("timeout")}
 }
 
 func (s *scene) stamp(cluster, uid, host string) {
@@ -73,7 +73,10 @@ func TestCheck(t *testing.T) {
 		{"a silent member", true, func(s *scene) { s.silence(master) }, ""},
 		{"a silent founder", true, func(s *scene) { s.silence(master); s.Record.Etcd.Members = nil }, "master-1 cannot join"},
 		{"a silent newcomer", true, func(s *scene) { s.silence(master); delete(s.Recorded, "master-1") }, "master-1 cannot join"},
-		{"a refused login", true, func(s *scene) { s.silence(worker); s.Silent["compute-1"] = errors.New("compute-1: wrong key") }, "wrong key"},
+		{"a refused login", true, func(s *scene) {
+			s.silence(worker)
+			s.Unreachable["compute-1"] = errors.New("compute-1: wrong key")
+		}, "wrong key"},
 		{"a damaged only record", false, func(s *scene) { s.Machines[master].Facts.RecordDamaged = true }, "no other host has a copy"},
 		{"a damaged copy", true, func(s *scene) { s.Machines[master].Facts.RecordDamaged = true }, ""},
 		{"a worker without its control plane", false, func(s *scene) { s.stamp("demo", "ours", "compute-1") }, "no control-plane host in the spec has"},

@@ -21,12 +21,18 @@ type Provider interface {
 	// HasBalancer reports whether Apply can make a load balancer.
 	HasBalancer(ctx context.Context) (bool, error)
 	// Apply makes or starts each wanted machine, and the network and balancer around them.
-	// It removes nothing, and returns before sshd answers.
+	// It removes no machine and no firewall rule, and returns before sshd answers.
 	Apply(ctx context.Context, want Want) (Fleet, error)
 	// Remove destroys one machine of the cluster with that UID. An absent one is no error.
 	Remove(ctx context.Context, uid, name string) error
 	// Destroy removes all that carries the UID. An absent cluster is no error.
 	Destroy(ctx context.Context, uid string) error
+}
+
+// A Revoker is a Provider with a firewall.
+type Revoker interface {
+	// Revoke carries out the Revocations of the cluster with that UID.
+	Revoke(ctx context.Context, uid string) error
 }
 
 // A Publisher is a Provider that learns its machines' SSH host keys as they boot.
@@ -69,8 +75,12 @@ type Fleet struct {
 	Endpoint string
 	// Balancer is what the balancer is serving now; it is zero when that is not running.
 	Balancer Balancer
-	// Repairs name what is missing around the machines, such as their network. Apply mends it.
+	// Repairs name what is broken around the machines, such as their network. Apply mends it.
 	Repairs []string
+	// Additions name what the spec newly asks for around them, such as a firewall rule. Apply adds it.
+	Additions []string
+	// Revocations name the firewall rules that the spec no longer has. They stay until Revoke.
+	Revocations []string
 }
 
 // A Machine is one host, as its provider sees it.

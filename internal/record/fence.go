@@ -1,9 +1,7 @@
 package record
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"time"
 
 	"slipway/internal/remote"
@@ -17,27 +15,27 @@ type Clock struct {
 	Seen time.Time
 }
 
-// Fence returns a Runner whose scripts the host refuses once the lease has run out.
-// The deadline is in the host's own uptime, so a worker needs no lease of its own,
-// and a script that was delayed on its way is refused too.
-func (l *Lock) Fence(host Runner, clock Clock) Runner { return fenced{l, host, clock} }
-
-type fenced struct {
-	lock  *Lock
-	host  Runner
-	clock Clock
+// A Fence is when a host must stop obeying a run. It is in the host's own uptime, so a worker needs
+// no lease of its own, and a change that was delayed on its way is refused too.
+type Fence struct {
+	BootID string
+	Until  time.Duration
 }
 
-func (f fenced) Run(ctx context.Context, script string, stdin io.Reader) ([]byte, error) {
-	ends := f.lock.Ends()
+// Fence returns the lease's end on the clock of one host, or ErrLockLost if that has passed.
+func (l *Lock) Fence(clock Clock) (Fence, error) {
+	ends := l.Ends()
 	if lapsed(ends) {
-		return nil, ErrLockLost
+		return Fence{}, ErrLockLost
 	}
-	deadline := f.clock.Uptime + ends.Sub(f.clock.Seen)
-	guard := fmt.Sprintf(`read -r now _ </proc/uptime
+	return Fence{BootID: clock.BootID, Until: clock.Uptime + ends.Sub(clock.Seen)}, nil
+}
+
+// Script returns the lines that end a script on a host that is past the fence.
+func (f Fence) Script() string {
+	return fmt.Sprintf(`read -r now _ </proc/uptime
 read -r boot </proc/sys/kernel/random/boot_id
 [ "$boot" = %s ] || { echo 'the host has rebooted during this run; run it again' >&2; exit 1; }
 [ "${now%%.*}" -lt %d ] || { echo %s >&2; exit 1; }
-`, remote.Quote(f.clock.BootID), int64(deadline.Seconds()), remote.Quote(ErrLockLost.Error()))
-	return f.host.Run(ctx, guard+script, stdin)
+`, remote.Quote(f.BootID), int64(f.Until.Seconds()), remote.Quote(ErrLockLost.Error()))
 }

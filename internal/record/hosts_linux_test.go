@@ -61,12 +61,19 @@ func (h *folderHost) Run(ctx context.Context, script string, stdin io.Reader) ([
 	return out, nil
 }
 
-func (hosts folderHosts) runners() map[string]Runner {
-	runners := map[string]Runner{}
+func (h *folderHost) Lease(ctx context.Context, r LeaseRequest) error { return RunLease(ctx, h, r) }
+
+func (h *folderHost) WriteRecord(ctx context.Context, r *Record) error {
+	_, err := h.Run(ctx, WriteScript(layout.Record, r.Encode()), nil)
+	return err
+}
+
+func (hosts folderHosts) runners() map[string]Leaser {
+	runners := map[string]Leaser{}
 	for name, h := range hosts {
 		runners[name] = h
 	}
 	return runners
 }
 
-func (hosts folderHosts) find(name string) (Runner, bool) { return hosts[name], hosts[name] != nil }
+func (hosts folderHosts) find(name string) (Writer, bool) { return hosts[name], hosts[name] != nil }

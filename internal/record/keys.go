@@ -8,6 +8,8 @@ type Keys struct {
 	// Rotation is set while the authorities are being replaced.
 	Rotation       *Rotation `json:"rotation,omitempty"`
 	ServiceAccount string    `json:"serviceAccount"`
+	// ServiceAccountRotation is set while that key is being replaced.
+	ServiceAccountRotation *KeyRotation `json:"serviceAccountRotation,omitempty"`
 	// Seed is what the services' passwords are derived from.
 	Seed []byte `json:"seed"`
 	// Encryption are the keys for Secrets at rest. The first one writes; there are two while it is being replaced.
@@ -28,6 +30,15 @@ type Rotation struct {
 	Other Authorities `json:"other,omitzero"`
 	// Trusted is when, by the control plane's clock, every host and namespace had both.
 	Trusted time.Time `json:"trusted,omitzero"`
+}
+
+// A KeyRotation is how far the replacing of the service-account key has come.
+type KeyRotation struct {
+	Phase Phase `json:"phase"`
+	// Other is accepted and does not sign: first the new key, then the old one.
+	Other string `json:"other,omitempty"`
+	// Signing is when, by the control plane's clock, every API server and controller signed with the new key.
+	Signing time.Time `json:"signing,omitzero"`
 }
 
 // A Phase is done once a run has brought every host to it.

@@ -3,27 +3,19 @@ package record
 import (
 	"context"
 	"crypto/rand"
-	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"slipway/internal/layout"
 	"slipway/internal/remote"
 )
 
 // LeaseTime is how long the lock outlives a holder that died.
 const LeaseTime = 30 * time.Second
-
-//go:embed lease.sh
-var leaseScript string
 
 // ErrLockLost ends a run whose lease has lapsed.
 var ErrLockLost = errors.New("this run no longer holds the cluster's lock: it was paused, or most control-plane hosts stopped answering; run it again")
@@ -70,7 +62,7 @@ type Lock struct {
 	lapsing  atomic.Bool
 
 	mu      sync.Mutex
-	hosts   map[string]Runner
+	hosts   map[string]Leaser
 	ends    map[string]time.Time
 	keepers []string
 }
@@ -79,21 +71,22 @@ type Lock struct {
 func NewLock(ctx context.Context, holder Holder, lease time.Duration, lost func(error)) *Lock {
 	ctx, stop := context.WithCancel(ctx)
 	l := &Lock{id: rand.Text(), holder: holder, lease: lease, lost: lost, stop: stop,
-		hosts: map[string]Runner{}, ends: map[string]time.Time{}}
+		hosts: map[string]Leaser{}, ends: map[string]time.Time{}}
 	l.renewals.Go(func() { l.keep(ctx) })
 	return l
 }
 
-// Take leases each of the hosts that it has not leased yet. A live holder on any of them is a HeldError.
-func (l *Lock) Take(ctx context.Context, hosts map[string]Runner) error {
+// Take leases each of the hosts on which it has no lease yet. A live holder on any of them is a HeldError.
+func (l *Lock) Take(ctx context.Context, hosts map[string]Leaser) error {
 	l.mu.Lock()
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(hosts)), func(name string) bool { return l.hosts[name] != nil })
+	isLeased := func(name string) bool { return l.hosts[name] != nil && !lapsed(l.ends[name]) }
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(hosts)), isLeased)
 	maps.Copy(l.hosts, hosts)
 	l.mu.Unlock()
 	// Asking one host first gives two simultaneous runs a winner.
 	first := min(1, len(names))
 	for _, batch := range [][]string{names[:first], names[first:]} {
-		for _, err := range each(batch, func(name string) error { return l.ask(ctx, name, "take") }) {
+		for _, err := range each(batch, func(name string) error { return l.ask(ctx, name, LeaseTake) }) {
 			// A host that lets no one in is left to preflight, which reports it beside all other problems.
 			_, gone := errors.AsType[*remote.UnreachableError](err)
 			_, noRoot := errors.AsType[*remote.SudoError](err)
@@ -154,6 +147,7 @@ func (l *Lock) Drop(name string, keepers []string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.hosts, name)
+	delete(l.ends, name)
 	return nil
 }
 
@@ -171,7 +165,7 @@ func (l *Lock) Across(ctx context.Context, name string, work func() error) error
 	if err := work(); err != nil {
 		return err
 	}
-	return l.ask(ctx, name, "take")
+	return l.ask(ctx, name, LeaseTake)
 }
 
 // Release gives the lock up. A host that does not answer lets it lapse.
@@ -180,7 +174,7 @@ func (l *Lock) Release(ctx context.Context) {
 	l.renewals.Wait()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
-	each(l.leased(), func(name string) error { return l.ask(ctx, name, "release") })
+	each(l.leased(), func(name string) error { return l.ask(ctx, name, LeaseRelease) })
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	clear(l.hosts)
@@ -214,7 +208,7 @@ func (l *Lock) keep(ctx context.Context) {
 			l.renewals.Go(func() {
 				ctx, cancel := context.WithTimeout(ctx, l.lease/2)
 				defer cancel()
-				_ = l.ask(ctx, name, "renew") // a failure shows as a lease that runs out
+				_ = l.ask(ctx, name, LeaseRenew) // a failure shows as a lease that runs out
 			})
 		}
 	}
@@ -226,11 +220,7 @@ func lapsed(ends time.Time) bool {
 	return now.After(ends) || now.Round(0).After(ends)
 }
 
-func (l *Lock) ask(ctx context.Context, name, verb string) error {
-	me, err := json.Marshal(l.holder)
-	if err != nil {
-		return err
-	}
+func (l *Lock) ask(ctx context.Context, name string, verb LeaseVerb) error {
 	l.mu.Lock()
 	host := l.hosts[name]
 	l.mu.Unlock()
@@ -238,23 +228,13 @@ func (l *Lock) ask(ctx context.Context, name, verb string) error {
 		return nil
 	}
 	asked := time.Now()
-	out, err := host.Run(ctx, fmt.Sprintf("verb=%s lease=%s id=%s origin=%s ttl=%d me=%s\n%s",
-		verb, layout.Lease, l.id, remote.Quote(l.holder.Origin), int(l.lease.Seconds()), remote.Quote(string(me)), leaseScript), nil)
-	if err != nil {
-		return err
-	}
+	err := host.Lease(ctx, LeaseRequest{Verb: verb, ID: l.id, Holder: l.holder, For: l.lease})
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(out) == 0 {
+	if _, held := errors.AsType[*HeldError](err); held {
+		l.ends[name] = asked
+	} else if err == nil {
 		l.ends[name] = asked.Add(l.lease)
-		return nil
 	}
-	l.ends[name] = asked
-	left, holder, _ := strings.Cut(string(out), " ")
-	seconds, _ := strconv.Atoi(left)
-	held := &HeldError{Lapses: time.Duration(seconds) * time.Second}
-	if err := json.Unmarshal([]byte(holder), &held.Holder); err != nil {
-		held.Holder.Who = "an unknown run"
-	}
-	return held
+	return err
 }

@@ -116,14 +116,21 @@ func TestAHostRefusesScriptsOnceTheLeaseIsOver(t *testing.T) {
 	hosts := newHosts(t, "keeper", "worker")
 	l := mustTake(t, folderHosts{"keeper": hosts["keeper"]}, "me", "one")
 	worker := hosts["worker"]
-	fenced := l.Fence(worker, Clock{BootID: "first", Uptime: 1000 * time.Second, Seen: time.Now()})
+	clock := Clock{BootID: "first", Uptime: 1000 * time.Second, Seen: time.Now()}
+	fenced := func(script string) ([]byte, error) {
+		fence, err := l.Fence(clock)
+		if err != nil {
+			return nil, err
+		}
+		return worker.Run(t.Context(), fence.Script()+script, strings.NewReader("stream"))
+	}
 	refused := func(why string) {
 		t.Helper()
-		if _, err := fenced.Run(t.Context(), "true", nil); err == nil || !strings.Contains(err.Error(), why) {
+		if _, err := fenced("true"); err == nil || !strings.Contains(err.Error(), why) {
 			t.Errorf("got %v, want %q", err, why)
 		}
 	}
-	if out, err := fenced.Run(t.Context(), "cat", strings.NewReader("stream")); err != nil || string(out) != "stream" {
+	if out, err := fenced("cat"); err != nil || string(out) != "stream" {
 		t.Fatalf("got %q, %v", out, err)
 	}
 	worker.set(t, "uptime", "4600.00 0.00")

@@ -3,6 +3,7 @@ package record
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -144,8 +145,8 @@ type DamagedError struct{ What string }
 
 func (e *DamagedError) Error() string { return "its " + e.What + " is damaged" }
 
-// Keepers returns the hosts that should hold the record, sorted.
-func (r *Record) Keepers() []string {
+// Holders returns the hosts that should hold the record, sorted.
+func (r *Record) Holders() []string {
 	var names []string
 	for name, h := range r.Hosts {
 		if slices.Contains(h.Roles, spec.ControlPlane) && !h.Retired {
@@ -225,4 +226,22 @@ func (r *Record) Stamp(host string) []byte {
 func NetworkOf(k spec.Kubernetes) Network {
 	return Network{PodCIDR: k.PodCIDR, NodePrefix: k.NodePrefix, ServiceCIDR: k.ServiceCIDR, DNSDomain: k.DNSDomain,
 		PodIPv6CIDR: k.PodIPv6CIDR, ServiceIPv6CIDR: k.ServiceIPv6CIDR, OwnCNI: k.PodNetwork == spec.NoNetwork}
+}
+
+// Addresses returns each host's. A nil record has none.
+func (r *Record) Addresses() map[string]spec.Addresses {
+	all := map[string]spec.Addresses{}
+	if r != nil {
+		for name, h := range r.Hosts {
+			all[name] = h.Addresses
+		}
+	}
+	return all
+}
+
+// NewUID returns the identity of a new cluster.
+func NewUID() string {
+	var b [16]byte
+	_, _ = rand.Read(b[:]) // It never fails.
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }

@@ -36,7 +36,8 @@ func TestFormat1AlwaysOpens(t *testing.T) {
 	if err != nil || !again.SameAs(r) {
 		t.Fatalf("it does not survive being stored again: %v", err)
 	}
-	if again.Etcd.Members["master-1"] != 18446744073709551557 || string(again.Keys.Encryption[0].Secret) != "sample" || !slices.Equal(again.Keepers(), []string{"master-1"}) {
+	if again.Etcd.Members["master-1"] != 18446744073709551557 || string(again.Keys.Encryption[0].Secret) != "sample" ||
+		!slices.Equal(again.Holders(), []string{"master-1"}) {
 		t.Errorf("got %+v", again)
 	}
 	stamp, err := ParseStamp([]byte(`{"format": 1, "uid": "u", "cluster": "demo", "host": "a"}`))

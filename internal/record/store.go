@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -14,21 +13,21 @@ import (
 	"slipway/internal/remote"
 )
 
-// A Runner runs a shell script as root on one host.
-type Runner interface {
-	Run(ctx context.Context, script string, stdin io.Reader) ([]byte, error)
+// A Writer is a host that keeps a copy of the record.
+type Writer interface {
+	WriteRecord(ctx context.Context, r *Record) error
 }
 
 // A Store writes the record to the hosts that keep it.
 type Store struct {
-	hosts func(name string) (Runner, bool)
+	hosts func(name string) (Writer, bool)
 
 	mu      sync.Mutex
 	current *Record
 }
 
 // NewStore starts from the newest record, or nil. hosts gives those that answer.
-func NewStore(current *Record, hosts func(name string) (Runner, bool)) *Store {
+func NewStore(current *Record, hosts func(name string) (Writer, bool)) *Store {
 	return &Store{current: current, hosts: hosts}
 }
 
@@ -52,18 +51,17 @@ func (s *Store) Update(ctx context.Context, edit func(*Record)) error {
 	edit(next)
 	next.Format, next.Serial, next.Written = Format, before.Serial+1, time.Now().UTC()
 
-	script := WriteScript(layout.Record, encode(next))
-	failed := each(next.Keepers(), func(name string) error {
+	failed := each(next.Holders(), func(name string) error {
 		host, ok := s.hosts(name)
 		if !ok {
 			return fmt.Errorf("%s does not answer", name)
 		}
-		_, err := host.Run(ctx, script, nil)
-		return err
+		return host.WriteRecord(ctx, next)
 	})
 	// A keeper that retires may be dead, and has no say.
-	stayers := slices.DeleteFunc(before.Keepers(), func(name string) bool { return !slices.Contains(next.Keepers(), name) })
-	for _, keepers := range [][]string{stayers, next.Keepers()} {
+	retires := func(name string) bool { return !slices.Contains(next.Holders(), name) }
+	stayers := slices.DeleteFunc(before.Holders(), retires)
+	for _, keepers := range [][]string{stayers, next.Holders()} {
 		if err := majority(keepers, failed); err != nil {
 			return fmt.Errorf("the record was not stored: %w", err)
 		}

@@ -59,7 +59,7 @@ func (c *conn) tunnel(ctx context.Context, network, address string) (net.Conn, e
 			final:  true,
 		}
 	case refused:
-		return nil, fmt.Errorf("connecting to %s: %s", address, refusal.Message)
+		return nil, refusedError{address, refusal.Message}
 	}
 	// A malformed address and a dead connection fail alike, so ask which it was.
 	if err := c.ping(ctx); err != nil {
@@ -67,6 +67,11 @@ func (c *conn) tunnel(ctx context.Context, network, address string) (net.Conn, e
 	}
 	return nil, fmt.Errorf("connecting to %s: %w", address, err)
 }
+
+// A refusedError is sshd's word that it has tried an address, and could not connect.
+type refusedError struct{ address, reason string }
+
+func (e refusedError) Error() string { return "connecting to " + e.address + ": " + e.reason }
 
 // withDeadlines puts a pipe in front of an SSH channel, which has no deadlines
 // and whose Close does not interrupt a Read until the other end agrees.
@@ -83,15 +88,15 @@ func withDeadlines(channel net.Conn) net.Conn {
 	return near
 }
 
-// CheckForwarding fails only if sshd forbids tunnels to the host's loopback, and says how to allow them.
+// CheckForwarding returns nil only if tunnels to the host's loopback are known to work.
 func (h *Host) CheckForwarding(ctx context.Context) error {
 	// Nothing listens on port 1: a host that allows tunnels says "refused".
 	stream, err := h.Dial(ctx, "tcp", "127.0.0.1:1")
-	if _, forbidden := errors.AsType[*problem](err); forbidden {
-		return err
-	}
 	if err == nil {
-		_ = stream.Close()
+		return stream.Close()
+	}
+	if _, refused := errors.AsType[refusedError](err); !refused {
+		return err
 	}
 	return nil
 }

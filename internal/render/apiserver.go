@@ -21,7 +21,7 @@ func apiServer(h *host) {
 	ca, cfg := h.c.ca, h.c.Spec
 	u := h.unit("kube-apiserver", desired.APIServer, "Kubernetes API server")
 	u.After = []string{"etcd"}
-	u.Health = local("https", cfg.API.Port, "/readyz")
+	u.Health = ports.APIHealthURL(cfg.API.Port)
 	u.protect()
 
 	service := "kubernetes.default.svc." + cfg.Kubernetes.DNSDomain

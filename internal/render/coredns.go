@@ -13,6 +13,7 @@ import (
 	"slipway/internal/ports"
 	"slipway/internal/record"
 	"slipway/internal/release"
+	"slipway/internal/spec"
 )
 
 var coreDNSDeployment = record.Object{
@@ -25,8 +26,21 @@ type corefile struct {
 	Port int
 }
 
-// coreDNS adds the cluster's DNS.
+// coreDNSService is the cluster's DNS. It may run on any node.
+func coreDNSService() hostedService {
+	return hostedService{
+		name:   desired.DNS,
+		wanted: func(*spec.Cluster) bool { return true },
+		images: []string{release.CoreDNS},
+		add:    (*cluster).coreDNS,
+	}
+}
+
 func (c *cluster) coreDNS(state *desired.State) error {
+	image, err := c.image(release.CoreDNS)
+	if err != nil {
+		return err
+	}
 	forward := strings.Join(c.Spec.Services.DNS.Upstreams, " ")
 	if forward == "" && len(c.someNodesNameServers()) > 0 {
 		forward = "/etc/resolv.conf"
@@ -36,7 +50,8 @@ func (c *cluster) coreDNS(state *desired.State) error {
 			"the cluster's own names; services.dns.upstreams can name one")
 	}
 	corefiles := c.corefiles(state)
-	state.Services = append(state.Services, desired.Service{Name: desired.DNS, AlwaysAwaited: len(corefiles) > 1})
+	state.Services = append(state.Services,
+		desired.Service{Name: desired.DNS, Updates: desired.RollFreely, AlwaysAwaited: len(corefiles) > 1})
 	return c.addTemplate(state, desired.DNS, "coredns.yaml", struct {
 		Image, Domain, Forward string
 		NameServers            string
@@ -46,7 +61,7 @@ func (c *cluster) coreDNS(state *desired.State) error {
 		Used                   corefile
 		Anywhere, Cramped      bool
 	}{
-		Image:       c.image(release.CoreDNS),
+		Image:       image,
 		Domain:      c.Spec.Kubernetes.DNSDomain,
 		Forward:     forward,
 		NameServers: c.nameServersRevision(),
@@ -69,6 +84,9 @@ func (c *cluster) corefiles(state *desired.State) []corefile {
 		return []corefile{{"Corefile", ports.DNS}}
 	}
 	old := corefile{"Corefile", ports.OldClusterDNS}
+	if c.KeepDNSPort {
+		return []corefile{old}
+	}
 	if policies := c.Live.OldDNSPolicies; len(policies) > 0 {
 		state.Notes = append(state.Notes, fmt.Sprintf("CoreDNS stays on port 5353, because these NetworkPolicies "+
 			"allow that port and not 53: %s; add port 53 to each, and run `slipway up`", strings.Join(policies, ", ")))
@@ -84,7 +102,7 @@ func (c *cluster) corefiles(state *desired.State) []corefile {
 }
 
 // DNSHasLeftOldPort reports whether the API shows that no CoreDNS pod listens on port 5353 any more.
-func DNSHasLeftOldPort(live facts.Cluster) bool {
+func DNSHasLeftOldPort(live facts.API) bool {
 	if !live.Serving {
 		return false
 	}

@@ -51,7 +51,7 @@ func corefiles(state *desired.State) map[string]string {
 }
 
 // rolledOut returns what the API shows once the state's Deployment has replaced all of its pods, or only some.
-func rolledOut(state *desired.State, whole bool) facts.Cluster {
+func rolledOut(state *desired.State, whole bool) facts.API {
 	deployment := coreDNSObject(state, "Deployment")
 	live := deployment.DeepCopy()
 	pods := int64(3)
@@ -59,15 +59,15 @@ func rolledOut(state *desired.State, whole bool) facts.Cluster {
 		pods = 2
 	}
 	live.Object["status"] = map[string]any{"replicas": pods, "updatedReplicas": int64(2)}
-	return facts.Cluster{Serving: true, Objects: map[record.Object]*unstructured.Unstructured{deployment.Ref(): live}}
+	return facts.API{Serving: true, Objects: map[record.Object]*unstructured.Unstructured{deployment.Ref(): live}}
 }
 
 func TestCoreDNSLeavesItsOldPortWithoutChangingAPodsCorefile(t *testing.T) {
-	onOldPort := func(live facts.Cluster) *desired.State {
+	onOldPort := func(live facts.API) *desired.State {
 		return renderWith(t, func(in *render.Input) { in.DNSOnOldPort, in.Live = true, live })
 	}
-	held := onOldPort(facts.Cluster{Serving: true, OldDNSPolicies: []string{"shop/dns"}})
-	unseen, moving := onOldPort(facts.Cluster{}), onOldPort(rolledOut(held, true))
+	held := onOldPort(facts.API{Serving: true, OldDNSPolicies: []string{"shop/dns"}})
+	unseen, moving := onOldPort(facts.API{}), onOldPort(rolledOut(held, true))
 	moved := renderWith(t, func(*render.Input) {})
 
 	for _, c := range []struct {
@@ -96,7 +96,7 @@ func TestCoreDNSLeavesItsOldPortWithoutChangingAPodsCorefile(t *testing.T) {
 	if !strings.Contains(fmt.Sprint(held.Notes), "shop/dns") {
 		t.Errorf("the notes do not name the policy: %q", held.Notes)
 	}
-	for _, tooEarly := range []facts.Cluster{{}, rolledOut(held, true), rolledOut(moving, false)} {
+	for _, tooEarly := range []facts.API{{}, rolledOut(held, true), rolledOut(moving, false)} {
 		if render.DNSHasLeftOldPort(tooEarly) {
 			t.Errorf("the move counts as done with %v", tooEarly.Objects)
 		}

@@ -18,7 +18,7 @@ func etcd(h *host) {
 	account.finish("sh -c 'id etcd || useradd --system --user-group --no-create-home --home-dir " + layout.EtcdData + " --shell /usr/sbin/nologin --comment Slipway etcd'")
 
 	u := h.unit("etcd", desired.Etcd, "etcd key-value store")
-	u.Health = local("http", ports.EtcdHealth, "/readyz")
+	u.Health = ports.EtcdHealthURL()
 	u.protect()
 	u.needsDataDisk()
 	// Only a first start, which Slipway makes, has a member list. So a member that has

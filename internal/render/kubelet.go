@@ -31,7 +31,7 @@ func kubelet(h *host) {
 	h.needs("mount", "mount", "util-linux")
 	u := h.unit("kubelet", desired.NodeAgents, "Kubernetes node agent")
 	u.After = []string{"containerd", "kube-api-proxy"}
-	u.Health = local("http", ports.KubeletHealth, "/healthz")
+	u.Health = ports.KubeletHealthURL()
 	u.ReadiesNode = h.c.Spec.Kubernetes.PodNetwork != spec.NoNetwork
 
 	user, node := "system:node:"+h.Node, h.c.node(h.Host)

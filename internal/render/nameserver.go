@@ -31,9 +31,9 @@ func nameServer(h *host) {
 		Listen            netip.Addr
 		Routers           []netip.Addr
 	}{Zone: c.Zone(), Listen: h.Internal}
-	if router := c.Spec.Services.Router; router != nil {
+	if c.Spec.Services.Router != nil {
 		data.Apps = Subdomain(&c.Spec.Cluster)
-		for _, node := range c.place(router.Placement, routerRoles()...).Hosts {
+		for _, node := range c.places[routerName].Hosts {
 			data.Routers = append(data.Routers, outsideAddress(c.Front(node), node))
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/utils/lru"
 
 	"slipway/internal/desired"
 	"slipway/internal/pki"
@@ -28,13 +29,13 @@ func (c *cluster) access(state *desired.State) error {
 }
 
 // image returns an image's name, which is the same on every architecture.
-func (c *cluster) image(component string) string {
+func (c *cluster) image(component string) (string, error) {
 	for ref, s := range c.Software {
 		if ref.Component == component {
-			return s.Image
+			return s.Image, nil
 		}
 	}
-	return ""
+	return "", fmt.Errorf("no node has the image of %s: add a node that may run it", component)
 }
 
 func (c *cluster) addTemplate(state *desired.State, group, name string, data any) error {
@@ -42,13 +43,21 @@ func (c *cluster) addTemplate(state *desired.State, group, name string, data any
 	if err != nil {
 		return err
 	}
-	objects, err := parseObjects(group, text)
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+	objects, known := parsedTemplates.Get(text)
+	if !known {
+		if objects, err = parseObjects("", text); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		parsedTemplates.Add(text, objects)
 	}
-	state.Objects = append(state.Objects, objects...)
+	for _, o := range objects.([]desired.Object) {
+		state.Objects = append(state.Objects, desired.Object{Unstructured: o.DeepCopy(), Group: group})
+	}
 	return nil
 }
+
+// parsedTemplates has the objects of recent texts, which each round of a run would otherwise parse again.
+var parsedTemplates = lru.New(64)
 
 func parseObjects(group, text string) ([]desired.Object, error) {
 	var objects []desired.Object

@@ -22,14 +22,25 @@ import (
 
 const (
 	registryNamespace = "slipway-registry"
-	registryService   = "registry." + registryNamespace + ".svc"
+	registryHost      = "registry." + registryNamespace + ".svc"
 	registryPort      = 5000
-	registryNodePort  = 30500
-	registryNodeUser  = "node"
+	// registryPullPort leads to a second server, which is read-only. The nodes' login is good there alone,
+	// since the registry lets every login that it knows push and delete.
+	registryPullPort = 5001
+	registryName     = "the registry"
+	registryNodePort = 30500
+	registryNodeUser = "node"
 )
 
-func onRegistryNodes(c *spec.Cluster, h *spec.HostConfig) bool {
-	return c.Services.Registry != nil && mayHost(c, h, c.Services.Registry.Placement, spec.Infra)
+// registryService runs on the infra nodes, once its volume is there.
+func registryService() hostedService {
+	return hostedService{
+		name:   registryName,
+		wanted: func(c *spec.Cluster) bool { return c.Services.Registry != nil },
+		images: []string{release.Registry},
+		place:  func(c *cluster) placement { return c.place(c.Spec.Services.Registry.Placement, spec.Infra) },
+		add:    (*cluster).registry,
+	}
 }
 
 // hostedRegistry is the registry as both its objects and the nodes see it.
@@ -49,7 +60,8 @@ func (c *cluster) planRegistry() *hostedRegistry {
 	if cfg == nil {
 		return nil
 	}
-	r := &hostedRegistry{Registry: cfg, Where: c.place(cfg.Placement, spec.Infra), NodePort: cmp.Or(cfg.Port, registryNodePort), Address: c.RegistryServiceIP()}
+	r := &hostedRegistry{Registry: cfg, Where: c.places[registryName],
+		NodePort: cmp.Or(cfg.Port, registryNodePort), Address: c.RegistryServiceIP()}
 	switch {
 	case len(r.Where.Hosts) == 0:
 		r.missing = "no schedulable node has the role infra or matches services.registry.selector"
@@ -70,15 +82,14 @@ func (c *cluster) planRegistry() *hostedRegistry {
 
 // RegistryAddress returns where people outside push images, or "" if there is no registry.
 func RegistryAddress(t *topology.Cluster) string {
-	c := &cluster{Input: Input{Cluster: t}, nodes: t.Nodes()}
-	if r := c.planRegistry(); r != nil && r.missing == "" {
+	if r := newCluster(Input{Cluster: t}).hostedRegistry; r != nil && r.missing == "" {
 		return net.JoinHostPort(r.outside[0], strconv.Itoa(r.NodePort))
 	}
 	return ""
 }
 
-func (r *hostedRegistry) url() string {
-	return "https://" + netip.AddrPortFrom(r.Address, registryPort).String()
+func (r *hostedRegistry) pullURL() string {
+	return "https://" + netip.AddrPortFrom(r.Address, registryPullPort).String()
 }
 
 // trustRegistry lets containerd pull by any of the registry's names, straight from its Service.
@@ -89,8 +100,8 @@ func trustRegistry(h *host) {
 	}
 	ca := authority(registryDir+"/slipway-ca.crt", h.c.ca.Cluster.Bundle)
 	login := base64.StdEncoding.EncodeToString([]byte(registryNodeUser + ":" + h.c.derive("registry "+registryNodeUser)))
-	content := h.template("own-registry.toml", struct{ URL, CA, Login string }{r.url(), h.add(ca), login})
-	h.add(secret(registryDir+"/"+net.JoinHostPort(registryService, strconv.Itoa(registryPort))+"/hosts.toml", content))
+	content := h.template("own-registry.toml", struct{ URL, CA, Login string }{r.pullURL(), h.add(ca), login})
+	h.add(secret(registryDir+"/"+net.JoinHostPort(registryHost, strconv.Itoa(registryPort))+"/hosts.toml", content))
 	for _, name := range r.outside {
 		h.add(secret(registryDir+"/"+net.JoinHostPort(name, strconv.Itoa(r.NodePort))+"/hosts.toml", content))
 	}
@@ -98,9 +109,6 @@ func trustRegistry(h *host) {
 
 func (c *cluster) registry(state *desired.State) error {
 	r := c.hostedRegistry
-	if r == nil {
-		return nil
-	}
 	if r.missing != "" {
 		state.Notes = append(state.Notes, "the registry is not deployed: "+r.missing)
 		return nil
@@ -108,56 +116,61 @@ func (c *cluster) registry(state *desired.State) error {
 	if r.Replicas > r.Where.Replicas {
 		state.Notes = append(state.Notes, "the registry gets one replica, since only one node can mount its storage")
 	}
-	pair, err := c.servingPair(registryNamespace, "registry-tls",
-		slices.Concat(r.outside, []string{r.Address.String(), registryService, registryService + "." + c.Spec.Kubernetes.DNSDomain})...)
+	inside := []string{r.Address.String(), registryHost, registryHost + "." + c.Spec.Kubernetes.DNSDomain}
+	pair, err := c.servingPair(registryNamespace, "registry-tls", slices.Concat(r.outside, inside)...)
 	if err != nil {
 		return err
 	}
 	password := cmp.Or(c.Secrets.Get(r.Password), c.derive("registry admin"))
-	logins, err := c.htpasswd([][2]string{{"admin", password}, {registryNodeUser, c.derive("registry " + registryNodeUser)}})
+	adminLogin, err := c.htpasswd("htpasswd", "admin", password)
 	if err != nil {
 		return fmt.Errorf("services.registry.password: %w", err)
+	}
+	nodeLogin, err := c.htpasswd("pull-htpasswd", registryNodeUser, c.derive("registry "+registryNodeUser))
+	if err != nil {
+		return err
+	}
+	image, err := c.image(release.Registry)
+	if err != nil {
+		return err
 	}
 	data := struct {
 		*hostedRegistry
 		record.KeyPair
-		Image, Revision, CA, AdminPassword, Logins, HTTPSecret, AccessKey, SecretKey string
-		Claimed                                                                      spec.Volume
-		Modes                                                                        []spec.AccessMode
-	}{hostedRegistry: r, KeyPair: pair, Image: c.image(release.Registry), CA: c.ca.Cluster.Bundle, AdminPassword: password, Logins: logins,
-		HTTPSecret: c.derive("registry uploads"), Claimed: c.Spec.Services.Persistent()[r.Volume]}
+		Image, Revision, CA, HTTPSecret      string
+		AdminPassword, AdminLogin, NodeLogin string
+		AccessKey, SecretKey                 string
+		Claimed                              spec.Volume
+		Modes                                []spec.AccessMode
+	}{
+		hostedRegistry: r, KeyPair: pair, Image: image, CA: c.ca.Cluster.Bundle,
+		AdminPassword: password, AdminLogin: adminLogin, NodeLogin: nodeLogin,
+		HTTPSecret: c.derive("registry uploads"), Claimed: c.Spec.Services.Persistent()[r.Volume],
+	}
 	if data.Modes = accessModes(data.Claimed); r.S3 != nil {
 		data.AccessKey, data.SecretKey = c.Secrets.Get(&r.S3.AccessKey), c.Secrets.Get(&r.S3.SecretKey)
 	}
 	data.Revision = c.revision(pair.Cert, password, data.AccessKey, data.SecretKey)
-	service := desired.Service{Name: "the registry", Needs: []string{volumesGroup}}
+	service := desired.Service{Name: registryName, Needs: []string{volumesGroup}, Updates: desired.ScaleUpFreely}
 	for _, h := range r.Where.Hosts {
-		service.Probes = append(service.Probes, desired.Probe{From: h.Name, URL: r.url() + "/v2/", Status: http.StatusUnauthorized})
+		probe := desired.Probe{From: h.Name, URL: r.pullURL() + "/v2/", Status: http.StatusUnauthorized}
+		service.Probes = append(service.Probes, probe)
 	}
 	state.Services = append(state.Services, service)
 	return c.addTemplate(state, service.Name, "registry.yaml", data)
 }
 
-// htpasswd keeps each hash that still fits, since a new one would differ by its salt.
-func (c *cluster) htpasswd(logins [][2]string) (string, error) {
-	have := map[string]string{}
-	for line := range strings.Lines(c.liveSecret(registryNamespace, "registry", "htpasswd")) {
-		user, hash, _ := strings.Cut(strings.TrimSpace(line), ":")
-		have[user] = hash
+// htpasswd returns a file with one login. It keeps the hash in a key of the live Secret
+// while that fits, since a new one would differ by its salt.
+func (c *cluster) htpasswd(key, user, password string) (string, error) {
+	first, _, _ := strings.Cut(c.liveSecret(registryNamespace, "registry", key), "\n")
+	hash := []byte(strings.TrimPrefix(first, user+":"))
+	var err error
+	if bcrypt.CompareHashAndPassword(hash, []byte(password)) != nil {
+		// The registry checks it on every request, and the password lies in the Secret beside it.
+		hash, err = bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
 	}
-	var file strings.Builder
-	for _, login := range logins {
-		hash := []byte(have[login[0]])
-		if bcrypt.CompareHashAndPassword(hash, []byte(login[1])) != nil {
-			// The registry checks it on every request, and the password lies in the Secret beside it.
-			var err error
-			if hash, err = bcrypt.GenerateFromPassword([]byte(login[1]), bcrypt.MinCost); err != nil {
-				return "", err
-			}
-		}
-		fmt.Fprintf(&file, "%s:%s\n", login[0], hash)
-	}
-	return file.String(), nil
+	return fmt.Sprintf("%s:%s\n", user, hash), err
 }
 
 // Passwords returns those that follow from a cluster's keys, for whoever must keep them out of sight.

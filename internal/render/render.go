@@ -2,12 +2,14 @@
 package render
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,15 +31,22 @@ type Input struct {
 	Software map[artifact.Ref]record.Software
 	Secrets  spec.Secrets
 	// Live has the Secrets whose certificates and hashes are kept while they are good.
-	Live facts.Cluster
+	Live facts.API
 	// DNSOnOldPort is set while any CoreDNS pod may listen on 5353.
 	DNSOnOldPort bool
-	Manifests    []Manifest
-	// ChartFiles has a digest of each chart's files on the operator's machine.
+	// KeepDNSPort puts the move to port 53 off.
+	KeepDNSPort bool
+	Files
+	Now time.Time
+}
+
+// Files are what the spec points to on the operator's machine.
+type Files struct {
+	Manifests []Manifest
+	// ChartFiles has a digest of each chart's files.
 	ChartFiles map[string][]byte
 	// HookFiles are by the hook's name.
 	HookFiles map[string]HookFile
-	Now       time.Time
 }
 
 // A component is one part of a host.
@@ -47,8 +56,8 @@ type component struct {
 	render   func(*host)
 }
 
-func components() []component {
-	return []component{
+var components = sync.OnceValue(func() []component {
+	return slices.Concat([]component{
 		{everywhere, nil, firewall},
 		{everywhere, nil, hostsBlock},
 		{everywhere, nil, authorizedKeys},
@@ -58,7 +67,7 @@ func components() []component {
 		{onNodes, nil, trustRegistry},
 		{onNodes, nil, registries},
 		{everywhere, nil, volumeFolders},
-		{onNodes, []string{release.Containerd, release.Runc, release.CNI, release.Pause, release.CoreDNS, release.Busybox}, containerd},
+		{onNodes, []string{release.Containerd, release.Runc, release.CNI, release.Pause, release.Busybox}, containerd},
 		{onRole(spec.Etcd), []string{release.Etcd}, etcd},
 		{onRole(spec.ControlPlane), []string{release.KubeAPIServer}, apiServer},
 		{onRole(spec.ControlPlane), []string{release.KubeControllerManager}, controllerManager},
@@ -68,19 +77,12 @@ func components() []component {
 		{onNodes, nil, apiProxy},
 		{onNodes, []string{release.Kubelet}, kubelet},
 		{onNodes, []string{release.KubeProxy}, kubeProxy},
-		{onPodNetwork, []string{release.Flannel}, flannel},
-		{onPodNetwork, []string{release.KubeRouter}, kubeRouter},
-		{onMultitenant, []string{release.Kubectl}, tenants},
+	}, podNetwork(), []component{
 		{onRole(spec.LB), nil, loadBalancer},
 		{everywhere, nil, virtualAddress},
 		{onRole(spec.DNS), []string{release.NameServer}, nameServer},
-		// The hosted services put only their images on a host.
-		{onRouterNodes, []string{release.Traefik}, nil},
-		{onRegistryNodes, []string{release.Registry}, nil},
-		{onMetricsNodes, []string{release.MetricsServer}, nil},
-		{onLocalDiskNodes, []string{release.LocalPath}, nil},
-	}
-}
+	})
+})
 
 func everywhere(*spec.Cluster, *spec.HostConfig) bool { return true }
 
@@ -92,32 +94,51 @@ func onNodes(_ *spec.Cluster, h *spec.HostConfig) bool {
 	return (&topology.Host{HostConfig: *h}).IsNode()
 }
 
-// Components returns the software that a host needs. It takes no facts, so that
-// downloads can begin before the machines exist.
+// Components returns the software that a host with these roles may need. It takes no facts, so that
+// downloads can begin before the machines exist. Any node may come to run a hosted service.
 func Components(c *spec.Cluster, h *spec.HostConfig) []string {
+	return software(c, h, func(hostedService) bool { return true })
+}
+
+// software returns a host's components, with the images of the services for which mayRun holds.
+func software(c *spec.Cluster, h *spec.HostConfig, mayRun func(hostedService) bool) []string {
 	var names []string
 	for _, part := range components() {
 		if part.on(c, h) {
 			names = append(names, part.software...)
 		}
 	}
-	for _, image := range c.Images {
-		if onNodes(c, h) {
+	if onNodes(c, h) {
+		for _, image := range c.Images {
 			names = append(names, release.ImageComponent(image))
+		}
+		for _, service := range hostedServices() {
+			if service.wanted(c) && mayRun(service) {
+				names = append(names, service.images...)
+			}
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// Needs returns the software of all hosts that answer, sorted.
-func Needs(c *topology.Cluster) []artifact.Ref {
-	refs := map[artifact.Ref]bool{}
-	for _, h := range c.Hosts {
-		if h.Facts != nil {
-			for _, name := range Components(&c.Spec.Cluster, &h.HostConfig) {
-				refs[artifact.Ref{Component: name, Arch: h.Facts.Arch}] = true
-			}
+// softwareOf returns what one host needs, now that the services have their places.
+func (c *cluster) softwareOf(h *topology.Host) []string {
+	return software(&c.Spec.Cluster, &h.HostConfig, func(s hostedService) bool { return c.places[s.name].admits(h) })
+}
+
+// Needs returns the software of all hosts, sorted. A host that does not answer counts as one of
+// the first architecture that does, so that the services on it keep their images.
+func Needs(t *topology.Cluster) []artifact.Ref {
+	answering := slices.IndexFunc(t.Hosts, func(h *topology.Host) bool { return h.Facts != nil })
+	if answering < 0 {
+		return nil
+	}
+	c, refs := newCluster(Input{Cluster: t}), map[artifact.Ref]bool{}
+	for _, h := range t.Hosts {
+		arch := cmp.Or(h.Facts, t.Hosts[answering].Facts).Arch
+		for _, name := range c.softwareOf(h) {
+			refs[artifact.Ref{Component: name, Arch: arch}] = true
 		}
 	}
 	return slices.SortedFunc(maps.Keys(refs), artifact.Ref.Compare)
@@ -130,29 +151,42 @@ type cluster struct {
 	templates templates
 	nodes     []*topology.Host
 	// workloadNodes counts the nodes that ordinary pods may run on.
-	workloadNodes  int
+	workloadNodes int
+	// places has where each wanted service runs.
+	places         map[string]placement
 	hostedRegistry *hostedRegistry
 	// sharedHosts are the lines that are in every host's /etc/hosts.
 	sharedHosts string
 }
 
-// Render returns what every host that answers should have, and the cluster's objects.
-// It keeps the certificates that hosts have where they are still good.
-func Render(in Input) (*desired.State, error) {
-	ca, err := pki.Load(in.Keys)
-	if err != nil {
-		return nil, err
-	}
-	c := &cluster{Input: in, ca: ca, nodes: in.Nodes()}
-	if c.templates, err = loadTemplates(); err != nil {
-		return nil, err
-	}
+func newCluster(in Input) *cluster {
+	c := &cluster{Input: in, nodes: in.Nodes(), places: map[string]placement{}}
 	for _, h := range c.nodes {
 		if c.takesWorkloads(h) {
 			c.workloadNodes++
 		}
 	}
-	c.hostedRegistry, c.sharedHosts = c.planRegistry(), c.hostsLines(c.listedEverywhere()...)
+	for _, service := range hostedServices() {
+		if service.wanted(&c.Spec.Cluster) && service.place != nil {
+			c.places[service.name] = service.place(c)
+		}
+	}
+	c.hostedRegistry = c.planRegistry()
+	return c
+}
+
+// Render returns what every host that answers should have, and the cluster's objects.
+// It keeps the certificates that hosts have where they are still good.
+func Render(in Input) (*desired.State, error) {
+	c := newCluster(in)
+	var err error
+	if c.ca, err = pki.Load(in.Keys); err != nil {
+		return nil, err
+	}
+	if c.templates, err = loadTemplates(); err != nil {
+		return nil, err
+	}
+	c.sharedHosts = c.hostsLines(c.listedEverywhere()...)
 
 	hosts := make([]*host, len(in.Hosts))
 	var group errgroup.Group
@@ -188,11 +222,11 @@ func (h *host) render() error {
 	cfg := &h.c.Spec.Cluster
 	h.out.ProxyEnv = h.c.proxyEnv(h.Host)
 	h.needs("tar", "tar", "tar")
-	for _, name := range Components(cfg, &h.HostConfig) {
+	for _, name := range h.c.softwareOf(h.Host) {
 		h.out.Software = append(h.out.Software, h.software(name))
 	}
 	for _, part := range components() {
-		if part.render != nil && part.on(cfg, &h.HostConfig) {
+		if part.on(cfg, &h.HostConfig) {
 			part.render(h)
 		}
 	}

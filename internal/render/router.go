@@ -14,10 +14,19 @@ import (
 	"slipway/internal/spec"
 )
 
-func routerRoles() []spec.Role { return []spec.Role{spec.Infra, spec.Worker, spec.ControlPlane} }
+const routerName = "the router"
 
-func onRouterNodes(c *spec.Cluster, h *spec.HostConfig) bool {
-	return c.Services.Router != nil && mayHost(c, h, c.Services.Router.Placement, routerRoles()...)
+// routerService runs on the infra nodes, or without any on the workers, or else on the control plane.
+func routerService() hostedService {
+	return hostedService{
+		name:   routerName,
+		wanted: func(c *spec.Cluster) bool { return c.Services.Router != nil },
+		images: []string{release.Traefik},
+		place: func(c *cluster) placement {
+			return c.place(c.Spec.Services.Router.Placement, spec.Infra, spec.Worker, spec.ControlPlane)
+		},
+		add: (*cluster).router,
+	}
 }
 
 // Subdomain is the domain of the router's apps.
@@ -26,11 +35,7 @@ func Subdomain(c *spec.Cluster) string {
 }
 
 func (c *cluster) router(state *desired.State) error {
-	cfg := c.Spec.Services.Router
-	if cfg == nil {
-		return nil
-	}
-	where := c.place(cfg.Placement, routerRoles()...)
+	cfg, where := c.Spec.Services.Router, c.places[routerName]
 	if len(where.Hosts) == 0 {
 		state.Notes = append(state.Notes, "the router is not deployed: no schedulable node matches services.router.selector")
 		return nil
@@ -43,7 +48,11 @@ func (c *cluster) router(state *desired.State) error {
 	if err != nil {
 		return err
 	}
-	service := desired.Service{Name: "the router"}
+	image, err := c.image(release.Traefik)
+	if err != nil {
+		return err
+	}
+	service := desired.Service{Name: routerName, Updates: desired.ScaleUpFreely}
 	for _, h := range where.Hosts {
 		// With no Ingress for it, a request that reaches Traefik gets 404.
 		service.Probes = append(service.Probes, desired.Probe{From: h.Name, URL: "http://" + netip.AddrPortFrom(h.On(c.Spec.ServiceNetworks.Ingress), ports.HTTP).String() + "/slipway-probe", Status: http.StatusNotFound})
@@ -55,7 +64,7 @@ func (c *cluster) router(state *desired.State) error {
 		Image, Revision string
 		Front           string
 		FrontIsName     bool
-	}{where, pair, c.image(release.Traefik), c.revision(pair.Cert), c.Front(where.Hosts[0]), !isAddress(c.Front(where.Hosts[0]))})
+	}{where, pair, image, c.revision(pair.Cert), c.Front(where.Hosts[0]), !isAddress(c.Front(where.Hosts[0]))})
 }
 
 func (c *cluster) routerCertificate(cfg *spec.Router) (record.KeyPair, error) {

@@ -6,9 +6,6 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,105 +14,43 @@ import (
 	"slipway/internal/pki"
 	"slipway/internal/record"
 	"slipway/internal/spec"
-	"slipway/internal/topology"
 )
 
-// objects adds all that lives in the API. A service that the spec does not ask for adds nothing.
+// A hostedService is something that Slipway runs as pods. Each is described in one file.
+type hostedService struct {
+	name   string
+	wanted func(*spec.Cluster) bool
+	// images are the components that its nodes need.
+	images []string
+	// place chooses its nodes. Without it, any node may run it.
+	place func(*cluster) placement
+	// add adds its objects, and a desired.Service that says what it waits for and how it is checked.
+	add func(*cluster, *desired.State) error
+}
+
+// hostedServices are in an order in which each follows those that it needs.
+func hostedServices() []hostedService {
+	return []hostedService{coreDNSService(), localDisksService(), volumesService(), routerService(),
+		registryService(), metricsService()}
+}
+
+// objects adds all that lives in the API.
 func (c *cluster) objects(state *desired.State) error {
-	for _, add := range []func(*desired.State) error{c.access, c.coreDNS, c.volumes, c.router, c.registry, c.metrics, c.manifests, c.charts} {
-		if err := add(state); err != nil {
+	if err := c.access(state); err != nil {
+		return err
+	}
+	for _, service := range hostedServices() {
+		if !service.wanted(&c.Spec.Cluster) {
+			continue
+		}
+		if err := service.add(c, state); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// A placement is where a service's pods go.
-type placement struct {
-	Hosts       []*topology.Host
-	Selector    map[string]string
-	Tolerations []corev1.Toleration
-	Replicas    int
-}
-
-// place chooses the nodes that match the user's selector, or else those of the first role that has any.
-func (c *cluster) place(p spec.Placement, roles ...spec.Role) placement {
-	selectors := []map[string]string{p.Selector}
-	if len(p.Selector) == 0 {
-		selectors = nil
-		for _, role := range roles {
-			selectors = append(selectors, map[string]string{roleLabel + string(role): ""})
-		}
+	if err := c.manifests(state); err != nil {
+		return err
 	}
-	var out placement
-	for _, out.Selector = range selectors {
-		for _, h := range c.nodes {
-			if node := c.node(h); !cordoned(h) && matches(out.Selector, node) {
-				out.Hosts = append(out.Hosts, h)
-				out.tolerate(node.Taints)
-			}
-		}
-		if len(out.Hosts) > 0 {
-			break
-		}
-	}
-	if out.Replicas = len(out.Hosts); p.Replicas > 0 {
-		out.Replicas = p.Replicas
-	}
-	return out
-}
-
-func matches(selector map[string]string, node *desired.Node) bool {
-	labels := map[string]string{corev1.LabelHostname: node.Name, corev1.LabelOSStable: "linux"}
-	maps.Copy(labels, node.Labels)
-	for key, want := range selector {
-		if value, ok := labels[key]; !ok || value != want {
-			return false
-		}
-	}
-	return true
-}
-
-// tolerate lets a service onto nodes that were tainted to keep everything else off.
-func (p *placement) tolerate(taints []corev1.Taint) {
-	for _, taint := range taints {
-		t := corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists, Effect: taint.Effect}
-		if !slices.Contains(p.Tolerations, t) {
-			p.Tolerations = append(p.Tolerations, t)
-		}
-	}
-}
-
-// mayHost says from the spec alone which nodes need a placed service's image.
-func mayHost(c *spec.Cluster, h *spec.HostConfig, p spec.Placement, roles ...spec.Role) bool {
-	if len(p.Selector) > 0 {
-		return onNodes(c, h)
-	}
-	for _, role := range roles {
-		if slices.Contains(h.Roles, role) {
-			return true
-		}
-		// Only hosts that take pods count, and the spec cannot tell that of a pool with some that do not.
-		for name, pool := range c.Pools {
-			if slices.Contains(pool.Roles, role) && pool.Schedulable == nil && surelyHasNode(c, name) {
-				return false
-			}
-		}
-	}
-	return false
-}
-
-func surelyHasNode(c *spec.Cluster, pool string) bool {
-	open := c.Pools[pool].Count
-	for name, host := range c.Hosts {
-		switch {
-		case host.Schedulable != nil && (host.Pool == pool || host.Pool == "" && strings.HasPrefix(name, pool+"-")):
-			open--
-		case host.Pool == pool && (c.Provider.SSH != nil || host.Address != ""):
-			return true
-		}
-	}
-	return open > 0
+	return c.charts(state)
 }
 
 // servingPair returns a certificate for a service, keeping the one in its Secret while that is good.

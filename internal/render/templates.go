@@ -4,6 +4,7 @@ import (
 	"embed"
 	"encoding/json"
 	"strings"
+	"sync"
 	"text/template"
 
 	"slipway/internal/remote"
@@ -14,10 +15,10 @@ var templateFiles embed.FS
 
 type templates struct{ *template.Template }
 
-func loadTemplates() (templates, error) {
+var loadTemplates = sync.OnceValues(func() (templates, error) {
 	t, err := template.New("").Funcs(template.FuncMap{"json": toJSON, "join": strings.Join, "quote": remote.Quote}).ParseFS(templateFiles, "files/*", "objects/*")
 	return templates{t}, err
-}
+})
 
 func (t templates) run(name string, data any) (string, error) {
 	var out strings.Builder

@@ -9,10 +9,6 @@ import (
 	"slipway/internal/spec"
 )
 
-func onPodNetwork(c *spec.Cluster, h *spec.HostConfig) bool {
-	return c.Kubernetes.PodNetwork != spec.NoNetwork && onNodes(c, h)
-}
-
 func onMultitenant(c *spec.Cluster, h *spec.HostConfig) bool {
 	return c.Kubernetes.PodNetwork == spec.Multitenant && onNodes(c, h)
 }

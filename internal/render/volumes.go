@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,8 +19,35 @@ const (
 	defaultLocalPath = "/var/lib/slipway-volumes"
 )
 
-func onLocalDiskNodes(c *spec.Cluster, h *spec.HostConfig) bool {
-	return c.Services.LocalDisks() && onNodes(c, h)
+// volumesService makes the spec's persistent volumes. The provisioner of local disks is awaited with them.
+func volumesService() hostedService {
+	return hostedService{
+		name:   volumesGroup,
+		wanted: func(c *spec.Cluster) bool { return c.Services.Volumes != nil || c.Services.LocalDisks() },
+		add:    (*cluster).volumes,
+	}
+}
+
+// localDisksService may run on any node.
+func localDisksService() hostedService {
+	return hostedService{
+		name:   "local disks",
+		wanted: func(c *spec.Cluster) bool { return c.Services.LocalDisks() },
+		images: []string{release.LocalPath},
+		add:    (*cluster).localDisks,
+	}
+}
+
+func (c *cluster) localDisks(state *desired.State) error {
+	image, err1 := c.image(release.LocalPath)
+	helper, err2 := c.image(release.Busybox)
+	if err := errors.Join(err1, err2); err != nil {
+		return err
+	}
+	return c.addTemplate(state, volumesGroup, "local-disks.yaml", struct {
+		Image, Helper, Path string
+		Anywhere            bool
+	}{image, helper, c.localPath(), c.workloadNodes == 0})
 }
 
 func accessModes(v spec.Volume) []spec.AccessMode {
@@ -44,19 +72,7 @@ type persistentVolume struct {
 
 func (c *cluster) volumes(state *desired.State) error {
 	services := c.Spec.Services
-	if services.Volumes == nil && !services.LocalDisks() {
-		return nil
-	}
-	state.Services = append(state.Services, desired.Service{Name: volumesGroup})
-	if services.LocalDisks() {
-		err := c.addTemplate(state, volumesGroup, "local-disks.yaml", struct {
-			Image, Helper, Path string
-			Anywhere            bool
-		}{c.image(release.LocalPath), c.image(release.Busybox), c.localPath(), c.workloadNodes == 0})
-		if err != nil {
-			return err
-		}
-	}
+	state.Services = append(state.Services, desired.Service{Name: volumesGroup, Updates: desired.RollFreely})
 	for _, name := range slices.Sorted(maps.Keys(services.Persistent())) {
 		v, err := c.persistentVolume(name, services.Persistent()[name])
 		if err == nil {

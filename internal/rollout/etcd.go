@@ -4,10 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"slipway/internal/facts"
-	"slipway/internal/layout"
+	"slipway/internal/host"
 	"slipway/internal/plan"
 	"slipway/internal/progress"
 	"slipway/internal/record"
@@ -16,17 +15,23 @@ import (
 	"slipway/internal/wait"
 )
 
-// etcdJoin is the environment of a member's first start.
-func (r *Rollout) etcdJoin(state string, members []string) string {
-	return fmt.Sprintf("ETCD_INITIAL_CLUSTER_STATE=%s\nETCD_INITIAL_CLUSTER_TOKEN=%s\nETCD_INITIAL_CLUSTER=%s\n",
-		state, r.store.Current().UID, strings.Join(members, ","))
-}
-
-func memberList(founders []*topology.Host) (members []string) {
-	for _, founder := range founders {
-		members = append(members, founder.Node+"="+founder.PeerURL())
+// memberList returns NAME=URL for each host.
+func memberList(hosts []*topology.Host) (members []string) {
+	for _, h := range hosts {
+		members = append(members, h.Node+"="+h.PeerURL())
 	}
 	return members
+}
+
+func (r *Rollout) awaitEtcd(ctx context.Context, task progress.Task) error {
+	err := r.await(ctx, task, func(ctx context.Context) error {
+		_, err := r.Etcd.Members(ctx)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%w; see `slipway exec --role etcd -- journalctl -u etcd -n 30`", err)
+	}
+	return nil
 }
 
 func (r *Rollout) etcdMembers(ctx context.Context) (members []facts.EtcdMember, err error) {
@@ -51,7 +56,7 @@ func (r *Rollout) recordEtcd(ctx context.Context) error {
 		return err
 	}
 	ids := map[string]uint64{}
-	for _, h := range slices.Concat(r.Topology.With(spec.Etcd), r.Topology.Leaving) {
+	for _, h := range slices.Concat(r.topology.With(spec.Etcd), r.topology.Leaving) {
 		if m, ok := memberAt(members, h); ok && !m.Learner {
 			ids[h.Name] = m.ID
 		}
@@ -71,8 +76,7 @@ func (r *Rollout) joinEtcd(ctx context.Context, h *topology.Host, a plan.JoinEtc
 	}
 	if _, listed := memberAt(members, h); !listed {
 		// Data from an earlier membership would keep the new member from starting. It is kept, not deleted.
-		aside := fmt.Sprintf("systemctl stop etcd || true\ncd %s 2>/dev/null || exit 0\n[ ! -e member ] || mv member .member-until-$(date -u +%%Y%%m%%dT%%H%%M%%SZ)", layout.EtcdData)
-		if err := r.sh(ctx, h, aside); err != nil {
+		if err := r.writer(h.Name).SetEtcdDataAside(ctx); err != nil {
 			return err
 		}
 	}
@@ -87,7 +91,7 @@ func (r *Rollout) joinEtcd(ctx context.Context, h *topology.Host, a plan.JoinEtc
 	if err := r.startLearner(ctx, h, a.Run.Units, members, task); err != nil {
 		return r.withJournal(ctx, h, &unitError{"etcd", err}, nil)
 	}
-	if err := r.markHealthy(ctx, h, a.Run); err != nil {
+	if err := r.writer(h.Name).MarkHealthy(ctx, a.Run); err != nil {
 		return err
 	}
 	return r.recordEtcd(ctx)
@@ -102,7 +106,8 @@ func (r *Rollout) startLearner(ctx context.Context, h *topology.Host, units []pl
 		}
 		list = append(list, m.Name+"="+m.PeerURL)
 	}
-	if err := r.startUnits(ctx, h, units, r.etcdJoin("existing", list)); err != nil {
+	join := &host.EtcdJoin{Existing: true, Token: r.store.Current().UID, Members: list}
+	if err := r.writer(h.Name).StartUnits(ctx, units, join); err != nil {
 		return err
 	}
 	if err := r.Etcd.Promote(ctx, own.ID); err != nil {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -48,10 +49,16 @@ func execute(ctx context.Context, ops []*plan.Op, run func(context.Context, *pla
 		return context.Cause(ctx)
 	}
 	var errs []error
+	var outdated error
 	for _, op := range ops {
-		errs = append(errs, e.outcomes[op].err)
+		if err := e.outcomes[op].err; errors.Is(err, ErrOutdated) {
+			outdated = err
+		} else {
+			errs = append(errs, err)
+		}
 	}
-	return errors.Join(errs...)
+	// Any real failure ends the run, so no new plan must follow it.
+	return cmp.Or(errors.Join(errs...), outdated)
 }
 
 // awaitPreconditions waits until all that come before an operation have ended, and reports whether it may start.
@@ -68,7 +75,7 @@ func (e *execution) awaitPreconditions(op *plan.Op) bool {
 }
 
 func (e *execution) attempt(ctx context.Context, op *plan.Op) (ok bool, err error) {
-	if op.Action == (plan.Join{}) {
+	if _, onlyJoins := op.Action.(plan.Join); onlyJoins || op.Deferred {
 		return true, nil
 	}
 	if err := e.slots.Acquire(ctx, 1); err != nil {
@@ -76,7 +83,7 @@ func (e *execution) attempt(ctx context.Context, op *plan.Op) (ok bool, err erro
 	}
 	defer e.slots.Release(1)
 	// A node that took its change well in the same batch still gets its pods back.
-	if e.rolledBack.Load() && op.Action != (plan.Uncordon{}) {
+	if _, uncordons := op.Action.(plan.Uncordon); e.rolledBack.Load() && !uncordons {
 		return false, nil
 	}
 	err = e.run(ctx, op)

@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"slipway/internal/facts"
-	"slipway/internal/layout"
 	"slipway/internal/plan"
 	"slipway/internal/progress"
+	"slipway/internal/provider"
 	"slipway/internal/record"
 	"slipway/internal/remote"
 	"slipway/internal/topology"
@@ -21,23 +20,26 @@ import (
 const rebootLimit = 20 * time.Minute
 
 func (r *Rollout) maintain(ctx context.Context, h *topology.Host, a plan.Maintain, task progress.Task) error {
-	for _, gate := range a.Gates {
-		if err := r.awaitPeers(ctx, h, gate, task); err != nil {
+	if a.Packages {
+		if err := r.awaitGates(ctx, h, a.Gates, task); err != nil {
 			return err
 		}
-	}
-	if a.Packages {
 		task.Update("updating packages")
-		if err := r.installPackages(ctx, h, plan.InstallPackages{Upgrade: true, Env: a.Env}); err != nil {
+		if err := r.writer(h.Name).InstallPackages(ctx, plan.InstallPackages{Upgrade: true, Env: a.Env}); err != nil {
 			return err
 		}
 	}
 	if a.Reboot {
-		if err := r.Lock.Across(ctx, h.Name, func() error { return r.reboot(ctx, h, task) }); err != nil {
+		// The packages may have taken long, so the gates are asked again.
+		if err := r.awaitGates(ctx, h, a.Gates, task); err != nil {
+			return err
+		}
+		if err := r.Lock.Across(ctx, h.Name, func() error { return r.reboot(ctx, h, a, task) }); err != nil {
 			return err
 		}
 		// With the lock went the certainty that no one else has changed anything.
-		if stored, err := facts.ReadRecord(ctx, h.Name, r.Hosts[h.Name]); err != nil || stored != nil && stored.NewerThan(r.store.Current()) {
+		stored, err := r.reader(h.Name).Record(ctx)
+		if err != nil || stored != nil && stored.NewerThan(r.store.Current()) {
 			return cmp.Or(err, record.ErrLockLost)
 		}
 	}
@@ -47,23 +49,23 @@ func (r *Rollout) maintain(ctx context.Context, h *topology.Host, a plan.Maintai
 	return nil
 }
 
-// reboot knows a new boot by a file under /run that has gone, since a container keeps its machine's boot ID.
-func (r *Rollout) reboot(ctx context.Context, h *topology.Host, task progress.Task) error {
-	const mark = layout.RunDir + "/rebooting"
-	// The delay lets this script end before sshd does.
-	if err := r.sh(ctx, h, "mkdir -p "+layout.RunDir+"; touch "+mark+"; systemd-run --quiet --on-active=0.3 --timer-property=AccuracySec=10ms systemctl reboot"); err != nil {
+func (r *Rollout) reboot(ctx context.Context, h *topology.Host, a plan.Maintain, task progress.Task) error {
+	if err := r.writer(h.Name).Reboot(ctx); err != nil {
 		return err
 	}
-	host := r.Hosts[h.Name]
+	task.Update("waiting for it to come back")
+	reader := r.reader(h.Name)
 	err := wait.Patiently(ctx, rebootLimit, func(ctx context.Context) error {
-		task.Update("waiting for it to come back")
-		if err := r.Revive(ctx); err != nil {
-			return err
+		if a.StaysOff {
+			if err := r.startIfStopped(ctx, h); err != nil {
+				return err
+			}
 		}
-		out, err := host.Run(ctx, "[ -e "+mark+" ] || echo new", nil)
-		if _, changed := errors.AsType[*remote.HostKeyError](err); changed {
+		rebooted, err := reader.HasRebooted(ctx)
+		if _, keyChanged := errors.AsType[*remote.HostKeyError](err); keyChanged {
 			return wait.Final(err)
-		} else if err == nil && len(out) == 0 {
+		}
+		if err == nil && !rebooted {
 			return errors.New("it has not gone down yet")
 		}
 		return err
@@ -71,9 +73,25 @@ func (r *Rollout) reboot(ctx context.Context, h *topology.Host, task progress.Ta
 	if err != nil {
 		return fmt.Errorf("%w; it stays drained, and no further host was touched", err)
 	}
-	fresh, err := facts.Gather(ctx, h.Name, host, false)
+	fresh, err := reader.Facts(ctx, false)
 	if err == nil {
-		h.Facts.Clock = fresh.Clock
+		r.newClocks.Store(h.Name, fresh.Clock)
+	}
+	return err
+}
+
+// startIfStopped has the provider start one machine, and leaves the others as they are.
+func (r *Rollout) startIfStopped(ctx context.Context, h *topology.Host) error {
+	fleet, err := r.Site.Provider().List(ctx)
+	want, stopped := provider.Want{UID: fleet.UID, Balancer: r.World.Balancer}, false
+	for _, m := range fleet.Machines {
+		if m.State == provider.Running || m.Name == h.Name {
+			want.Machines = append(want.Machines, provider.Wanted{Name: m.Name, Pool: m.Pool})
+			stopped = stopped || m.State == provider.Stopped
+		}
+	}
+	if stopped {
+		_, err = r.Site.Provider().Apply(ctx, want)
 	}
 	return err
 }

@@ -5,95 +5,71 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
 	"slices"
-	"strings"
 
+	"slipway/internal/host"
 	"slipway/internal/kube"
-	"slipway/internal/layout"
 	"slipway/internal/plan"
 	"slipway/internal/record"
 	"slipway/internal/topology"
+	"slipway/internal/versions"
 )
 
-const unpacked = layout.EtcdData + "/.restoring"
-
-// takeBackup keeps only the newest of those from before an upgrade.
 func (r *Rollout) takeBackup(ctx context.Context, h *topology.Host, a plan.TakeBackup) error {
+	stored := versions.ForBackup(r.topology, r.Decision.Stored)
+	snapshot := func(w io.Writer) error { return r.Etcd.Snapshot(ctx, w) }
 	stream, sink := io.Pipe()
 	defer func() { _ = stream.Close() }()
-	go func() { sink.CloseWithError(r.WriteBackup(ctx, sink)) }()
-	const partial = layout.Backups + "/.partial"
-	if _, err := r.shell(h).Run(ctx, "set -e; umask 077; mkdir -p "+layout.Backups+"; cat >"+partial, stream); err != nil {
-		return err
-	}
-	s := newScript()
-	s.raw("sync " + partial + "; rm -f " + layout.Backups + "/before-*.backup")
-	s.run("mv", partial, path.Join(layout.Backups, "before-"+a.Before+".backup"))
-	s.run("touch", layout.BackupMark)
-	return r.sh(ctx, h, s.String())
+	go func() { sink.CloseWithError(r.Site.WriteBackup(sink, stored, snapshot)) }()
+	return r.writer(h.Name).StoreBackup(ctx, a.Before, stream)
 }
 
 func (r *Rollout) unpackSnapshot(ctx context.Context, h *topology.Host, a plan.UnpackSnapshot) error {
+	saved := r.Decision.Backup
 	// Clients cache by revision, so it must pass any that they have seen: in the old cluster, or after an earlier restore.
 	const writesASecond = 2000
-	bump := 1_000_000_000 + writesASecond*int64(max(0, r.began.Sub(r.Backup.Taken).Seconds()))
-	s := newScript()
-	s.raw(fmt.Sprintf("umask 077; rm -rf %[1]s %[1]s.db; mkdir -p %[2]s; trap 'rm -f %[1]s.db' EXIT; cat >%[1]s.db", unpacked, layout.EtcdData))
-	s.run(">&2", a.Tools+"/etcdutl", "snapshot", "restore", unpacked+".db", "--data-dir", unpacked, "--name", h.Node,
-		"--initial-cluster", strings.Join(memberList(a.Founders), ","), "--initial-advertise-peer-urls", h.PeerURL(),
-		// A new token keeps out any member of the old cluster that wakes up.
-		"--initial-cluster-token", fmt.Sprint(r.Stored.UID, "-", r.began.Unix()), "--bump-revision", fmt.Sprint(bump), "--mark-compacted")
-	_, err := r.shell(h).Run(ctx, s.String(), r.Backup.Snapshot())
-	return err
+	bump := 1_000_000_000 + writesASecond*int64(max(0, r.began.Sub(saved.Taken).Seconds()))
+	// A new token keeps out any member of the old cluster that wakes up.
+	token := fmt.Sprint(saved.Record.UID, "-", r.began.Unix())
+	join := host.EtcdJoin{Token: token, Members: memberList(a.InitialMembers)}
+	return r.writer(h.Name).UnpackSnapshot(ctx, host.Snapshot{
+		Content: saved.Snapshot(), Tools: a.Tools, Name: h.Node, PeerURL: h.PeerURL(), Join: join, RevisionBump: bump,
+	})
 }
 
-// aside ends the name of what a restore replaces.
-func (r *Rollout) aside() string { return "-until-" + r.began.UTC().Format("20060102T150405Z") }
+// replacedSuffix ends the name of what a restore replaces.
+func (r *Rollout) replacedSuffix() string {
+	return "-until-" + r.began.UTC().Format("20060102T150405Z")
+}
 
 // keepRecords saves the keys that the data set aside was encrypted with.
 func (r *Rollout) keepRecords(ctx context.Context) error {
-	for _, h := range r.Topology.Hosts {
-		if h.Facts != nil && h.Facts.Record != nil {
-			if err := r.sh(ctx, h, "cp -p "+layout.Record+" "+layout.Record+r.aside()); err != nil {
-				return err
-			}
+	for _, h := range r.topology.Hosts {
+		if h.Facts == nil || h.Facts.Record == nil {
+			continue
+		}
+		if err := r.writer(h.Name).KeepRecord(ctx, r.replacedSuffix()); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (r *Rollout) stopUnits(ctx context.Context, h *topology.Host, a plan.StopUnits) error {
-	s := newScript()
-	s.raw("exclusive")
-	for _, unit := range a.Units {
-		s.run("retire", unit)
-	}
-	return r.sh(ctx, h, s.String())
-}
-
-func (r *Rollout) swapData(ctx context.Context, h *topology.Host) error {
-	return r.sh(ctx, h, fmt.Sprintf("cd %s\ntest -d %[2]s/member\n[ ! -e member ] || mv member .member%s\nchown -R --reference=. %[2]s\nmv %[2]s/member member\nrm -rf %[2]s\nsync -f .", layout.EtcdData, unpacked, r.aside()))
-}
-
-func (r *Rollout) recordRestore(ctx context.Context, a plan.RecordRestore) error {
-	return r.store.Update(ctx, func(next *record.Record) { next.Restore = a.Restore })
-}
-
 func (r *Rollout) dropNodes(ctx context.Context) error {
-	nodes, err1 := r.Kube.Nodes(ctx)
-	pods, err2 := r.Kube.Pods(ctx, "kube-system", "k8s-app=kube-dns")
+	nodes, err1 := r.API.Nodes(ctx)
+	pods, err2 := r.API.Pods(ctx, "kube-system", "k8s-app=kube-dns")
 	err := errors.Join(err1, err2)
 	for _, pod := range pods {
-		err = errors.Join(err, r.Kube.Delete(ctx, record.Object{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}))
+		ref := record.Object{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}
+		err = errors.Join(err, r.API.Delete(ctx, ref))
 	}
-	hosts := slices.Concat(r.Topology.Nodes(), r.Topology.Leaving)
+	hosts := slices.Concat(r.topology.Nodes(), r.topology.Leaving)
 	for name, node := range nodes {
 		switch i := slices.IndexFunc(hosts, func(h *topology.Host) bool { return h.Node == name }); {
 		case i < 0:
-			err = errors.Join(err, r.Kube.Delete(ctx, kube.NodeRef(name)))
+			err = errors.Join(err, r.API.Delete(ctx, kube.NodeRef(name)))
 		case node.Spec.PodCIDR != hosts[i].PodCIDR.String():
-			err = errors.Join(err, r.Kube.FreeRange(ctx, node))
+			err = errors.Join(err, r.API.FreeRange(ctx, node))
 		}
 	}
 	return err

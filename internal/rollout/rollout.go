@@ -1,25 +1,27 @@
-// Package rollout carries a plan out: concurrency, health gates and rollback.
+// Package rollout carries a plan out: concurrency, health gates and rollback. No other stage changes a cluster.
 package rollout
 
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
-	"io"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
-	"slipway/internal/backup"
-	"slipway/internal/etcd"
-	"slipway/internal/kube"
+	"slipway/internal/decide"
+	"slipway/internal/host"
 	"slipway/internal/plan"
 	"slipway/internal/progress"
 	"slipway/internal/record"
-	"slipway/internal/remote"
+	"slipway/internal/spec"
 	"slipway/internal/topology"
+	"slipway/internal/wait"
+	"slipway/internal/world"
 )
 
 // These bound open channels, files and memory, whatever the number of hosts.
@@ -28,104 +30,138 @@ const (
 	maxTransfers = 32
 )
 
-// A Rollout has all that operations act on.
+// gateLimit is how long a unit, a node or the API may take to become healthy.
+const gateLimit = 3 * time.Minute
+
+// ErrOutdated says that a plan was stopped, with no harm done, since the cluster is no longer as it was observed.
+var ErrOutdated = errors.New("it answers again, so the plan must be made anew")
+
+// A Rollout applies one decision.
 type Rollout struct {
-	Topology *topology.Cluster
-	// Hosts are the connections of the hosts that answered.
-	Hosts map[string]*remote.Host
-	// Lock is nil for a cluster that is going down, which need not have a quorum.
+	Site     Site
+	Spec     *spec.Config
+	World    *world.World
+	Decision *decide.Decision
+	// Lock is the run's. It binds the rollout if the plan names hosts to lock.
 	Lock *record.Lock
-	Etcd *etcd.Client
-	Kube *kube.Client
-	// Stored is the record that the plan started from.
-	Stored *record.Record
-	// Entry is the run's in the history; nil if it changes nothing.
+	// Entry is the run's in the history. It is nil while the run has changed nothing.
 	Entry *record.Run
-	// Backup is the one to restore, and WriteBackup takes a new one.
-	Backup      *backup.Backup
-	WriteBackup func(context.Context, io.Writer) error
-	// Open reads a program from the cache.
-	Open func(plan.Program) (io.ReadCloser, error)
-	// RunHere runs a hook's command on the operator's machine, and returns its output.
-	RunHere func(context.Context, plan.RunHook, *record.Record) ([]byte, error)
-	// Helm runs helm against the cluster.
-	Helm func(ctx context.Context, r *record.Record, stdin []byte, args ...string) error
-	// Destroy removes one of the provider's machines.
-	Destroy func(ctx context.Context, name string) error
-	// Revive starts a machine that a reboot has only stopped, as it does a container.
-	Revive       func(context.Context) error
+	// SaveSpec writes the command's edit of the spec.
+	SaveSpec     func() error
 	DrainTimeout time.Duration
-	// GateLimit is how long a unit, a node or the API may take to become healthy.
-	GateLimit time.Duration
-	Progress  progress.Reporter
+	Progress     progress.Reporter
 
 	// Sent counts the bytes of the programs that went over SSH.
 	Sent atomic.Int64
 
-	depot depot
-	store *record.Store
-	began time.Time
+	Clients
+	topology *topology.Cluster
+	// machines are those that gave their facts.
+	machines map[string]*world.Machine
+	store    *record.Store
+	peers    *peerCache
+	began    time.Time
 	// suffix keeps this run's files on their way apart from any other run's.
 	suffix    string
 	transfers *semaphore.Weighted
+	locked    atomic.Bool
+	// newClocks has a record.Clock for each host that has rebooted since it gave its facts.
+	newClocks sync.Map
 }
 
 // Run carries out each operation as soon as its preconditions hold. A failure stops what depends on it,
 // and a rollback all that has not started. All failures are returned. The record is as the run left it.
-func (r *Rollout) Run(ctx context.Context, p *plan.Plan) (*record.Record, error) {
-	r.suffix = ".slipway-" + strings.ToLower(rand.Text()[:8])
-	r.transfers, r.began = semaphore.NewWeighted(maxTransfers), time.Now()
-	hosts := map[string]*topology.Host{}
-	for _, h := range r.Topology.Hosts {
-		hosts[h.Name] = h
-	}
-	for _, h := range r.Topology.Leaving {
-		hosts[h.Name] = h
-	}
-	r.store = record.NewStore(r.Stored, func(name string) (record.Runner, bool) {
-		if h := hosts[name]; h != nil && h.Facts != nil {
-			return r.shell(h), true
-		}
-		return nil, false
-	})
-	if err := r.begin(ctx, p); err != nil {
-		return r.Stored, err
-	}
-	serving, stop := context.WithCancel(ctx)
+func (r *Rollout) Run(ctx context.Context) (*record.Record, error) {
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	r.depot = depot{stocks: map[string]*stock{}, lenders: map[*topology.Host]int{}, shut: map[*topology.Host]bool{}, serving: serving}
-	err := execute(ctx, p.Ops, r.report)
+	err := r.prepare(ctx)
+	if err == nil {
+		err = r.beginEntry(ctx)
+	}
+	if err == nil {
+		err = execute(ctx, r.Decision.Ops, r.report)
+	}
+	if err == nil {
+		err = r.finishEntry(ctx)
+	}
 	return r.store.Current(), err
 }
 
-// shell runs changes on a host, which refuses them once the lock has lapsed.
-func (r *Rollout) shell(h *topology.Host) record.Runner {
-	if r.Lock == nil {
-		return r.Hosts[h.Name]
+func (r *Rollout) prepare(ctx context.Context) (err error) {
+	d := r.Decision
+	r.topology, r.began = d.Topology, time.Now()
+	r.suffix = ".slipway-" + strings.ToLower(rand.Text()[:8])
+	r.transfers = semaphore.NewWeighted(maxTransfers)
+	r.locked.Store(len(d.Lock) > 0)
+	r.machines = map[string]*world.Machine{}
+	for _, m := range r.World.Machines {
+		if m.Answers() {
+			r.machines[m.Name] = m
+		}
 	}
-	return r.Lock.Fence(r.Hosts[h.Name], h.Facts.Clock)
-}
-
-func (r *Rollout) sh(ctx context.Context, h *topology.Host, script string) error {
-	_, err := r.shell(h).Run(ctx, "set -e\n"+script, nil)
+	r.store = record.NewStore(d.Stored, func(name string) (record.Writer, bool) {
+		if r.machines[name] == nil {
+			return nil, false
+		}
+		return r.writer(name), true
+	})
+	if d.Topology == nil {
+		return nil
+	}
+	serve := func(h *topology.Host) { r.writer(h.Name).Serve(ctx, h.Internal, r.suffix) }
+	r.peers = newPeerCache(d.Topology.Hosts, serve)
+	r.Clients, err = r.Site.Clients(r.World.Endpoints(d.Record), d.Release)
 	return err
 }
 
+func (r *Rollout) reader(name string) host.Reader { return r.Site.Reader(r.machines[name]) }
+
+// writer returns the means to change a host, which refuses each change once the lock has lapsed.
+func (r *Rollout) writer(name string) host.Writer {
+	m := r.machines[name]
+	if !r.locked.Load() {
+		return r.Site.Writer(m, nil)
+	}
+	return r.Site.Writer(m, func() (record.Fence, error) {
+		if clock, rebooted := r.newClocks.Load(name); rebooted {
+			return r.Lock.Fence(clock.(record.Clock))
+		}
+		reported, _ := m.Facts.Get()
+		return r.Lock.Fence(reported.Clock)
+	})
+}
+
+// await polls a check for as long as a gate may take, and shows why it does not hold yet.
+func (r *Rollout) await(ctx context.Context, task progress.Task, check func(context.Context) error) error {
+	return awaitFor(ctx, r.Spec.Stretch(gateLimit), task, check)
+}
+
+func awaitFor(ctx context.Context, limit time.Duration, task progress.Task, check func(context.Context) error) error {
+	return wait.For(ctx, limit, func(ctx context.Context) error {
+		err := check(ctx)
+		if err != nil {
+			task.Update(err.Error())
+		}
+		return err
+	})
+}
+
+// report carries out one operation, as a task that the operator sees.
 func (r *Rollout) report(ctx context.Context, op *plan.Op) error {
-	// The API and etcd cannot check the lease themselves.
-	if r.Lock != nil && r.Lock.Held() != nil {
+	// The provider, the API and etcd cannot check the lease themselves.
+	if r.locked.Load() && r.Lock.Held() != nil {
 		return record.ErrLockLost
 	}
 	err := progress.Do(r.Progress, op.Subject(), op.Action.String(), func(task progress.Task) error {
 		return r.do(ctx, op, task)
 	})
-	if err != nil && strings.Contains(strings.ToLower(err.Error()), "no space left on device") {
+	if err == nil {
+		return nil
+	}
+	if op.Host != nil && strings.Contains(strings.ToLower(err.Error()), "no space left on device") {
 		err = fmt.Errorf("%w\nthe disk is full: free some room under /opt, /etc and /var, and run this again", err)
 	}
-	if err != nil {
-		return &Error{Op: op, Err: err}
-	}
-	return nil
+	return &Error{Op: op, Err: err}
 }
 
 // An Error is one failed operation.
@@ -140,74 +176,3 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.Err }
-
-func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error {
-	h := op.Host
-	switch a := op.Action.(type) {
-	case plan.StoreRecord:
-		return r.storeRecord(ctx, a)
-	case plan.RecordEtcd:
-		return r.recordEtcd(ctx)
-	case plan.RecordSpec:
-		return r.recordSpec(ctx)
-	case plan.RunHook:
-		return r.runHook(ctx, a, task)
-	case plan.InstallPackages:
-		return r.installPackages(ctx, h, a)
-	case plan.Put:
-		return r.put(ctx, h, a, task)
-	case plan.ImportImages:
-		return r.importImages(ctx, h, a)
-	case plan.RunUnits:
-		return r.runUnits(ctx, h, a, op.Effect == plan.Disrupts, task)
-	case plan.JoinEtcd:
-		return r.joinEtcd(ctx, h, a, task)
-	case plan.LeaveEtcd:
-		return r.leaveEtcd(ctx, h, a)
-	case plan.ApplyNode:
-		return r.Kube.ApplyNode(ctx, a.Node)
-	case plan.ApplyObjects:
-		return r.applyObjects(ctx, a)
-	case plan.PruneObjects:
-		return r.pruneObjects(ctx, a)
-	case plan.AwaitAPI:
-		return r.awaitAPI(ctx, task)
-	case plan.AwaitNode:
-		return r.awaitNode(ctx, h, task)
-	case plan.AwaitService:
-		return r.awaitService(ctx, a, task)
-	case plan.InstallChart:
-		return r.installChart(ctx, a)
-	case plan.RemoveChart:
-		return r.removeChart(ctx, a)
-	case plan.AwaitDNS:
-		return r.awaitDNS(ctx, h, task)
-	case plan.Tidy:
-		return r.tidy(ctx, h, a)
-	case plan.Drain:
-		return r.drain(ctx, h, task)
-	case plan.Uncordon:
-		return r.Kube.Uncordon(ctx, h.Node)
-	case plan.Maintain:
-		return r.maintain(ctx, h, a, task)
-	case plan.TakeBackup:
-		return r.takeBackup(ctx, h, a)
-	case plan.UnpackSnapshot:
-		return r.unpackSnapshot(ctx, h, a)
-	case plan.StopUnits:
-		return r.stopUnits(ctx, h, a)
-	case plan.SwapData:
-		return r.swapData(ctx, h)
-	case plan.RecordRestore:
-		return r.recordRestore(ctx, a)
-	case plan.DropNodes:
-		return r.dropNodes(ctx)
-	case plan.Retire:
-		return r.retire(ctx, h)
-	case plan.Dispose:
-		return r.dispose(ctx, h, a)
-	case plan.Forget:
-		return r.forget(ctx, h)
-	}
-	return fmt.Errorf("no way to carry out %T", op.Action)
-}

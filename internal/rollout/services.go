@@ -27,7 +27,7 @@ func (r *Rollout) applyObjects(ctx context.Context, a plan.ApplyObjects) error {
 	for _, o := range a.Objects {
 		var err error
 		_ = wait.For(ctx, definitionLimit, func(context.Context) error {
-			if err = r.Kube.Apply(ctx, o); apierrors.IsNotFound(err) {
+			if err = r.API.Apply(ctx, o); apierrors.IsNotFound(err) {
 				return err
 			}
 			return nil
@@ -41,7 +41,7 @@ func (r *Rollout) applyObjects(ctx context.Context, a plan.ApplyObjects) error {
 
 func (r *Rollout) pruneObjects(ctx context.Context, a plan.PruneObjects) error {
 	for _, ref := range a.Objects {
-		if err := r.Kube.Delete(ctx, ref); err != nil {
+		if err := r.API.Delete(ctx, ref); err != nil {
 			return err
 		}
 	}
@@ -53,20 +53,21 @@ func (r *Rollout) pruneObjects(ctx context.Context, a plan.PruneObjects) error {
 
 func (r *Rollout) awaitService(ctx context.Context, a plan.AwaitService, task progress.Task) error {
 	for _, ref := range a.Objects {
-		if err := await(ctx, serviceLimit, task, func(ctx context.Context) error { return r.Kube.Works(ctx, ref) }); err != nil {
+		works := func(ctx context.Context) error { return r.API.Works(ctx, ref) }
+		if err := awaitFor(ctx, serviceLimit, task, works); err != nil {
 			return fmt.Errorf("%w; see `kubectl -n %s get events`", err, cmp.Or(ref.Namespace, "default"))
 		}
 	}
-	return await(ctx, r.GateLimit, task, func(ctx context.Context) error {
+	return r.await(ctx, task, func(ctx context.Context) error {
 		for _, path := range a.APIPaths {
-			if _, err := r.Kube.Fetch(ctx, path); err != nil {
+			if _, err := r.API.Fetch(ctx, path); err != nil {
 				return fmt.Errorf("%s: %w", path, err)
 			}
 		}
 		var errs []error
 		for _, probe := range a.Probes {
-			if host := r.Hosts[probe.From]; host != nil {
-				err := Expect(ctx, host, probe.URL, "", probe.Status)
+			if r.machines[probe.From] != nil {
+				err := r.reader(probe.From).Probe(ctx, probe.URL, probe.Status)
 				if err == nil {
 					return nil
 				}
@@ -86,34 +87,26 @@ func (r *Rollout) noteChart(ctx context.Context, release record.Release, chart .
 // installChart records the release without a hash first: it is then ours, and unfinished.
 func (r *Rollout) installChart(ctx context.Context, a plan.InstallChart) error {
 	if slices.Contains(r.store.Current().Charts, record.Chart{Release: a.Release}) {
-		if err := r.Kube.DropPending(ctx, a.Release); err != nil {
+		if err := r.API.DropPending(ctx, a.Release); err != nil {
 			return err
 		}
 	} else if err := r.noteChart(ctx, a.Release, record.Chart{Release: a.Release}); err != nil {
 		return err
 	}
-	args := []string{"upgrade", "--install", "--create-namespace", "--reset-values", "--wait", "--timeout=10m", "--namespace=" + a.Release.Namespace}
-	if a.Repo != "" {
-		args = append(args, "--repo="+a.Repo)
+	if err := r.API.KeepChartData(ctx, a.Release); err != nil {
+		return err
 	}
-	if a.Version != "" {
-		args = append(args, "--version="+a.Version)
-	}
-	for _, file := range a.ValuesFiles {
-		args = append(args, "--values="+string(file))
-	}
-	args = append(args, "--values=-", "--", a.Release.Name, cmp.Or(a.Chart.Chart.Chart, string(a.Path)))
-	if err := r.Helm(ctx, r.store.Current(), a.Values, args...); err != nil {
+	if err := r.Helm.Install(ctx, a.Chart); err != nil {
 		return err
 	}
 	return r.noteChart(ctx, a.Release, record.Chart{Release: a.Release, Hash: a.Hash})
 }
 
 func (r *Rollout) removeChart(ctx context.Context, a plan.RemoveChart) error {
-	if err := r.Kube.RetainVolumes(ctx, a.Release); err != nil {
+	if err := r.API.DisownChartData(ctx, a.Release); err != nil {
 		return err
 	}
-	if err := r.Helm(ctx, r.store.Current(), nil, "uninstall", "--ignore-not-found", "--namespace="+a.Release.Namespace, "--", a.Release.Name); err != nil {
+	if err := r.Helm.Uninstall(ctx, a.Release); err != nil {
 		return err
 	}
 	return r.noteChart(ctx, a.Release)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // HostConfig is what holds for one host once the levels are merged: OS family < cluster < pool < host.
@@ -140,4 +141,17 @@ func (c *Config) hostHint(name string) string {
 		}
 	}
 	return "the machines are " + strings.Join(names[:min(len(names), 20)], ", ")
+}
+
+// IsPaused reports whether the spec has paused a host, or its pool.
+func (c *Config) IsPaused(host, pool string) bool {
+	return c.Hosts[host].Paused || c.Pools[pool].Paused
+}
+
+// Stretch returns a time limit, made longer for machines whose processors are emulated.
+func (c *Cluster) Stretch(limit time.Duration) time.Duration {
+	if p := c.Provider.Libvirt; p != nil && p.Emulate {
+		return 6 * limit
+	}
+	return limit
 }

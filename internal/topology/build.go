@@ -19,8 +19,9 @@ import (
 // A Machine is a provider's machine with what it reported.
 type Machine struct {
 	provider.Machine
-	// Own is how a machine that no provider made is reached.
-	Own   *record.Login
+	// UserProvided is how a machine that no provider made is reached.
+	UserProvided *record.Login
+	// Facts is nil while they are unknown.
 	Facts *facts.Host
 	// Leaving is set when the spec no longer wants it.
 	Leaving bool
@@ -75,8 +76,8 @@ func Build(in Input) (*Cluster, error) {
 }
 
 func leaving(m Machine, was record.Host) *Host {
-	h := &Host{Node: was.NodeName, Internal: was.Internal, Public: was.Public, PodCIDR: was.PodCIDR, Login: m.Own, Facts: m.Facts,
-		Addresses: was.Addresses, Peer: was.Peer}
+	h := &Host{Node: was.NodeName, Internal: was.Internal, Public: was.Public, PodCIDR: was.PodCIDR,
+		Login: m.UserProvided, Facts: m.Facts, Addresses: was.Addresses, Peer: was.Peer}
 	h.Name, h.Pool, h.Roles, h.Preemptible = m.Name, m.Pool, was.Roles, was.Preemptible
 	h.Vanished = m.State == ""
 	return h
@@ -91,7 +92,7 @@ func place(cfg *spec.Config, m Machine, was record.Host) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{HostConfig: config, Login: m.Own, Facts: m.Facts, PodCIDR: was.PodCIDR, DataDisk: m.DataDisk}
+	h := &Host{HostConfig: config, Login: m.UserProvided, Facts: m.Facts, PodCIDR: was.PodCIDR, DataDisk: m.DataDisk}
 	if m.Facts == nil {
 		h.Node, h.Internal, h.Public, h.Addresses, h.Peer = was.NodeName, was.Internal, was.Public, was.Addresses, was.Peer
 		return h, nil

@@ -3,11 +3,9 @@ package ui
 import (
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
-	"slipway/internal/cluster"
+	"slipway/internal/decide"
 	"slipway/internal/plan"
 )
 
@@ -30,12 +28,14 @@ type operationJSON struct {
 }
 
 // PreviewJSON prints a plan for programs.
-func PreviewJSON(w io.Writer, p *cluster.Preview) error {
+func PreviewJSON(w io.Writer, p *decide.Decision) error {
 	out := previewJSON{Cluster: p.Cluster, Changes: !p.Empty(), Disruptive: p.Disrupts(), Operations: []operationJSON{},
-		Machines: append([]plan.Change{}, p.Machines...), Notes: append([]string{}, p.Notes...),
-		Unreachable: append([]string{}, slices.Sorted(maps.Keys(p.Silent))...)}
+		Machines: []plan.Change{}, Notes: append([]string{}, p.Notes...),
+		Unreachable: append([]string{}, p.Unreachable.Names()...)}
 	for _, op := range p.Ops {
-		if op.Effect != plan.Checks {
+		if op.OnMachines() {
+			out.Machines = append(out.Machines, op.Changes...)
+		} else if op.Effect != plan.Checks {
 			o := operationJSON{Action: op.Action.String(), Disruptive: op.Effect == plan.Disrupts, Changes: op.Changes}
 			if op.Host != nil {
 				o.Host = op.Host.Name
@@ -47,21 +47,22 @@ func PreviewJSON(w io.Writer, p *cluster.Preview) error {
 }
 
 // Preview prints a plan in the order in which it would run.
-func Preview(w io.Writer, p *cluster.Preview) error {
+func Preview(w io.Writer, p *decide.Decision) error {
 	var text strings.Builder
-	if len(p.Machines) > 0 {
-		text.WriteString("machines\n")
-		writeChanges(&text, p.Machines)
-	}
-	count, disruptive := len(p.Machines), 0
+	count, disruptive := 0, 0
 	for _, op := range p.Ops {
 		if op.Effect == plan.Checks {
 			continue
 		}
-		count++
-		fmt.Fprintf(&text, "%s: %s\n", op.Subject(), op.Action)
+		// Each change by the provider counts as an operation.
+		heading, steps := fmt.Sprintf("%s: %s", op.Subject(), op.Action), 1
+		if op.OnMachines() {
+			heading, steps = op.Subject(), len(op.Changes)
+		}
+		text.WriteString(heading + "\n")
+		count += steps
 		if op.Effect == plan.Disrupts {
-			disruptive++
+			disruptive += steps
 		}
 		if put, ok := op.Action.(plan.Put); ok && put.Stamp {
 			// On a new host everything is new, and a list of it would hide the rest of the plan.
@@ -73,12 +74,14 @@ func Preview(w io.Writer, p *cluster.Preview) error {
 	for _, note := range p.Notes {
 		fmt.Fprintf(&text, "note: %s\n", note)
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.Silent)) {
-		fmt.Fprintf(&text, "left out: %v\n", p.Silent[name])
+	for _, name := range p.Unreachable.Names() {
+		fmt.Fprintf(&text, "left out: %v\n", p.Unreachable[name])
 	}
 	switch {
-	case p.Empty() && len(p.Silent) > 0:
+	case p.Empty() && len(p.Unreachable) > 0:
 		text.WriteString("No changes on the hosts that answer.\n")
+	case p.Empty() && p.Partial:
+		text.WriteString("No changes on the hosts. The rest cannot be compared.\n")
 	case p.Empty():
 		fmt.Fprintf(&text, "No changes: cluster %s is as its spec says.\n", p.Cluster)
 	case disruptive > 0:

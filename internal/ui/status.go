@@ -11,12 +11,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"slipway/internal/cluster"
+	"slipway/internal/inspect"
 	"slipway/internal/remote"
+	"slipway/internal/site"
 )
 
 // Status prints how a cluster is doing, with its problems last.
-func Status(w io.Writer, s *cluster.Status) error {
+func Status(w io.Writer, s *inspect.Status) error {
 	hosts := [][]string{{"HOST", "ROLES", "ADDRESS", "STATUS", "VERSION"}}
 	for _, h := range s.Hosts {
 		hosts = append(hosts, []string{h.Name, Join(h.Roles), h.Address, either(h.Ready, "Ready", "unwell"), cmp.Or(h.Version, "-")})
@@ -60,7 +61,7 @@ func Status(w io.Writer, s *cluster.Status) error {
 }
 
 // Result prints how an `up` ended, and how to use the cluster.
-func Result(w io.Writer, r *cluster.Result) error {
+func Result(w io.Writer, r *site.Result) error {
 	_, err := fmt.Fprintf(w, "\nCluster %s %s: Kubernetes %s, %s %s (%.1fs).\n\n  export KUBECONFIG=%s\n  %s get nodes\n",
 		r.Name, either(r.Changed, "is up", "needed no change"), r.Kubernetes, plural(r.Nodes, "node"),
 		either(r.Waiting, "waiting for a pod network", "Ready"), r.Took.Seconds(),

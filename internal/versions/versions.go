@@ -70,6 +70,14 @@ func Running(c *topology.Cluster, r *record.Record) string {
 	return servers.newest()
 }
 
+// ForBackup returns the record that goes with etcd's data. After an upgrade that stopped early,
+// the stored one names a version that has not written that data.
+func ForBackup(c *topology.Cluster, stored *record.Record) *record.Record {
+	r := stored.Clone()
+	r.Kubernetes = Running(c, stored)
+	return r
+}
+
 // kubernetes chooses the source and the Kubernetes version. A spec without a version asks for the cluster's own.
 func (in Input) kubernetes() (release.Release, error) {
 	running := Running(in.Cluster, in.Record)

@@ -1,1 +1,2 @@
 greeting: unset
+data: false

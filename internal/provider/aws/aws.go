@@ -69,15 +69,34 @@ func (a *amazon) List(ctx context.Context) (provider.Fleet, error) {
 	w, err := a.wallFor(ctx, s, nil, fleet.Balancer, *s.instances[0].VpcId)
 	add, stale := s.ruleChanges(w)
 	for _, r := range add {
-		fleet.Repairs = append(fleet.Repairs, "security groups: allow "+r.String())
+		fleet.Additions = append(fleet.Additions, "security groups: allow "+r.String())
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.withMissingGroups(s, w))) {
+		fleet.Additions = append(fleet.Additions, "the security groups of "+name)
 	}
 	for _, r := range stale {
-		fleet.Repairs = append(fleet.Repairs, "security groups: revoke "+r.String())
+		fleet.Revocations = append(fleet.Revocations, "security group rule "+r.String())
 	}
-	for _, name := range slices.Sorted(maps.Keys(a.misgrouped(s, w))) {
-		fleet.Repairs = append(fleet.Repairs, "the security groups of "+name)
+	for _, name := range slices.Sorted(maps.Keys(a.withoutSurplusGroups(s, w))) {
+		fleet.Revocations = append(fleet.Revocations, "the security groups of roles that "+name+" no longer has")
 	}
 	return fleet, err
+}
+
+func (a *amazon) Revoke(ctx context.Context, uid string) error {
+	s, err := a.survey(ctx)
+	if err != nil || s.uid != uid || len(s.instances) == 0 {
+		return err
+	}
+	w, err := a.wallFor(ctx, s, nil, s.serving(), *s.instances[0].VpcId)
+	if err != nil {
+		return err
+	}
+	if err := a.setGroups(ctx, s, a.withoutSurplusGroups(s, w)); err != nil {
+		return err
+	}
+	_, stale := s.ruleChanges(w)
+	return a.revoke(ctx, s, stale)
 }
 
 func (a *amazon) wallFor(ctx context.Context, s *site, fresh []placed, balancer provider.Balancer, vpc string) (w wall, err error) {

@@ -54,17 +54,21 @@ func TestPoolsGetTheirSettings(t *testing.T) {
 	_, err := account.EC2.StopInstances(t.Context(), &ec2.StopInstancesInput{InstanceIds: []string{fleet.Machines[0].ID}})
 	must(t, err)
 	must(t, open(t, settings).Remove(t.Context(), want.UID, "node-2"))
-	again := providertest.Apply(t, open(t, settings, "firewall: {sshFrom: [203.0.113.0/24]}"), want)
-	if again.Machines[0].ID != fleet.Machines[0].ID || again.Machines[0].State != provider.Running || again.Machines[2].ID == fleet.Machines[2].ID {
-		t.Errorf("after a stop and a removal there are %+v", again.Machines)
-	}
-	_, groups := account.Instances(t)
-	for _, group := range groups {
-		for _, p := range group.IpPermissions {
-			if p.FromPort != nil && (*p.FromPort == 22 || *p.FromPort == 2379) && slices.ContainsFunc(p.IpRanges, func(r types.IpRange) bool { return *r.CidrIp == "0.0.0.0/0" }) {
-				t.Errorf("%s leaves %d open to all", *group.GroupName, *p.FromPort)
+	openToAll := func() (open bool) {
+		_, groups := account.Instances(t)
+		isAnyone := func(r types.IpRange) bool { return *r.CidrIp == "0.0.0.0/0" }
+		for _, group := range groups {
+			for _, p := range group.IpPermissions {
+				sensitive := p.FromPort != nil && (*p.FromPort == 22 || *p.FromPort == 2379)
+				open = open || sensitive && slices.ContainsFunc(p.IpRanges, isAnyone)
 			}
 		}
+		return open
+	}
+	again := providertest.Narrow(t, open(t, settings, "firewall: {sshFrom: [203.0.113.0/24]}"), want, openToAll)
+	if again.Machines[0].ID != fleet.Machines[0].ID || again.Machines[0].State != provider.Running ||
+		again.Machines[2].ID == fleet.Machines[2].ID {
+		t.Errorf("after a stop and a removal there are %+v", again.Machines)
 	}
 	must(t, open(t, settings).Destroy(t.Context(), want.UID))
 	if after := account.Resources(t); !slices.Equal(before, after) {

@@ -132,25 +132,55 @@ func primary(i types.Instance) types.InstanceNetworkInterface {
 	return types.InstanceNetworkInterface{}
 }
 
-// misgrouped returns the groups that each instance should have, for those that have others. Groups of the user's stay.
-func (a *amazon) misgrouped(s *site, w wall) map[string][]string {
+func groupIDs(i types.Instance) (ids []string) {
+	for _, group := range primary(i).Groups {
+		ids = append(ids, *group.GroupId)
+	}
+	return ids
+}
+
+// withMissingGroups returns, for each instance that lacks a group, those that it has and those that it lacks.
+func (a *amazon) withMissingGroups(s *site, w wall) map[string][]string {
 	changes := map[string][]string{}
 	for _, i := range s.instances {
-		var have []string
-		for _, group := range primary(i).Groups {
-			have = append(have, *group.GroupId)
-		}
-		want := append(s.groupsFor(w, a.roles(i)), slices.DeleteFunc(slices.Clone(have), func(id string) bool {
-			return slices.ContainsFunc(s.groups, func(g types.SecurityGroup) bool { return *g.GroupId == id })
-		})...)
-		if slices.Sort(have); !slices.Equal(have, slices.Sorted(slices.Values(want))) {
-			changes[nameOf(i)] = want
+		have := groupIDs(i)
+		isMember := func(id string) bool { return slices.Contains(have, id) }
+		if missing := slices.DeleteFunc(s.groupsFor(w, a.roles(i)), isMember); len(missing) > 0 {
+			changes[nameOf(i)] = append(have, missing...)
 		}
 	}
 	return changes
 }
 
-// build revokes last, so that nothing that stays open is ever shut. A group that is no longer needed stays, empty.
+// withoutSurplusGroups returns the groups that stay, for each instance that has one too many. The user's own stay.
+func (a *amazon) withoutSurplusGroups(s *site, w wall) map[string][]string {
+	changes := map[string][]string{}
+	for _, i := range s.instances {
+		wanted := s.groupsFor(w, a.roles(i))
+		isSurplus := func(id string) bool {
+			ours := slices.ContainsFunc(s.groups, func(g types.SecurityGroup) bool { return *g.GroupId == id })
+			return ours && !slices.Contains(wanted, id)
+		}
+		if have := groupIDs(i); slices.ContainsFunc(have, isSurplus) {
+			changes[nameOf(i)] = slices.DeleteFunc(have, isSurplus)
+		}
+	}
+	return changes
+}
+
+func (a *amazon) setGroups(ctx context.Context, s *site, byInstance map[string][]string) error {
+	for name, groups := range byInstance {
+		nic := primary(*s.find(name)).NetworkInterfaceId
+		input := &ec2.ModifyNetworkInterfaceAttributeInput{NetworkInterfaceId: nic, Groups: groups}
+		err := ensure(ctx, "set the security groups of "+name, a.ec2.ModifyNetworkInterfaceAttribute, input)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// build adds the groups and rules that are missing. A group that is no longer needed stays, empty.
 func (a *amazon) build(ctx context.Context, s *site, w wall, vpc string) error {
 	// A group's name is its VPC's alone, so of two first runs only one gets past the first.
 	for _, name := range w.groups {
@@ -165,20 +195,14 @@ func (a *amazon) build(ctx context.Context, s *site, w wall, vpc string) error {
 		}
 		s.groups = append(s.groups, types.SecurityGroup{GroupId: out.GroupId, Tags: tags[0].Tags})
 	}
-	add, stale := s.ruleChanges(w)
+	add, _ := s.ruleChanges(w)
 	for _, r := range add {
 		if err := ensure(ctx, "allow "+r.String(), a.ec2.AuthorizeSecurityGroupIngress,
 			&ec2.AuthorizeSecurityGroupIngressInput{GroupId: new(s.groupID(r.to)), IpPermissions: a.permission(s, r)}); err != nil {
 			return err
 		}
 	}
-	for name, groups := range a.misgrouped(s, w) {
-		if err := ensure(ctx, "set the security groups of "+name, a.ec2.ModifyNetworkInterfaceAttribute,
-			&ec2.ModifyNetworkInterfaceAttributeInput{NetworkInterfaceId: primary(*s.find(name)).NetworkInterfaceId, Groups: groups}); err != nil {
-			return err
-		}
-	}
-	return a.revoke(ctx, s, stale)
+	return a.setGroups(ctx, s, a.withMissingGroups(s, w))
 }
 
 func (a *amazon) revoke(ctx context.Context, s *site, rules []rule) error {

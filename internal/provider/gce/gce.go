@@ -73,17 +73,36 @@ func (g *gce) List(ctx context.Context) (provider.Fleet, error) {
 	for _, instance := range s.instances {
 		fleet.Machines = append(fleet.Machines, g.describe(instance))
 	}
-	add, stale := s.firewallChanges(g.firewalls(s.uid, g.machines(s), fleet.Balancer))
-	for _, rule := range add {
-		fleet.Repairs = append(fleet.Repairs, fmt.Sprintf("firewall: add %s, from %s", rule.Name, slices.Concat(rule.SourceRanges, rule.SourceTags)[0]))
+	want := g.firewalls(s.uid, g.machines(s), fleet.Balancer)
+	for _, rule := range s.missingFirewalls(want) {
+		fleet.Additions = append(fleet.Additions, "firewall: add "+describeFirewall(rule))
 	}
-	for _, name := range stale {
-		fleet.Repairs = append(fleet.Repairs, "firewall: delete "+name)
+	for _, name := range slices.Sorted(maps.Keys(g.withMissingTags(s))) {
+		fleet.Additions = append(fleet.Additions, "the network tags of "+name)
 	}
-	for _, instance := range g.mistagged(s) {
-		fleet.Repairs = append(fleet.Repairs, "the network tags of "+instance.Name)
+	superseded, revoked := s.staleFirewalls(want)
+	for _, rule := range superseded {
+		fleet.Additions = append(fleet.Additions, "firewall: replace "+describeFirewall(rule))
+	}
+	for _, rule := range revoked {
+		fleet.Revocations = append(fleet.Revocations, "firewall rule "+describeFirewall(rule))
+	}
+	for _, name := range slices.Sorted(maps.Keys(g.withoutSurplusTags(s))) {
+		fleet.Revocations = append(fleet.Revocations, "the network tags of roles that "+name+" no longer has")
 	}
 	return fleet, nil
+}
+
+func (g *gce) Revoke(ctx context.Context, uid string) error {
+	s, err := g.survey(ctx)
+	if err != nil || s.uid != uid {
+		return err
+	}
+	if err := g.setTags(ctx, s, g.withoutSurplusTags(s)); err != nil {
+		return err
+	}
+	_, revoked := s.staleFirewalls(g.firewalls(uid, g.machines(s), s.serving()))
+	return g.deleteFirewalls(ctx, revoked)
 }
 
 func (g *gce) machines(s *site) (all []made) {
@@ -161,23 +180,20 @@ func (g *gce) Apply(ctx context.Context, want provider.Want) (provider.Fleet, er
 	return g.List(ctx)
 }
 
-// applyFirewalls deletes last, so that nothing that stays open is ever shut.
+// applyFirewalls shuts nothing: it deletes only rules that a wider one has replaced, and those last.
 func (g *gce) applyFirewalls(ctx context.Context, s *site, want map[string]*compute.Firewall) error {
-	add, stale := s.firewallChanges(want)
 	network, _, err := g.networkLinks(ctx, s)
-	if err == nil {
-		err = g.addFirewalls(ctx, add, network)
-	}
-	if err == nil {
-		err = provider.Each(g.mistagged(s), func(i *compute.Instance) error {
-			tags := &compute.Tags{Items: networkTags(s.uid, g.madeWith(i), i.Tags.Items), Fingerprint: i.Tags.Fingerprint}
-			return explain("tag "+i.Name, g.do(ctx, g.api.Instances.SetTags(g.project, path.Base(i.Zone), i.Name, tags).Context(ctx)))
-		})
-	}
 	if err != nil {
 		return err
 	}
-	return g.deleteFirewalls(ctx, stale)
+	if err := g.addFirewalls(ctx, s.missingFirewalls(want), network); err != nil {
+		return err
+	}
+	if err := g.setTags(ctx, s, g.withMissingTags(s)); err != nil {
+		return err
+	}
+	superseded, _ := s.staleFirewalls(want)
+	return g.deleteFirewalls(ctx, superseded)
 }
 
 // A placed machine is one to make.
@@ -302,7 +318,7 @@ func (g *gce) Destroy(ctx context.Context, uid string) error {
 	for _, zone := range slices.Sorted(maps.Keys(s.groups)) {
 		front = append(front, step{true, "the instance group in " + zone, api.InstanceGroups.Delete(project, zone, name).Context(ctx)})
 	}
-	_, rules := s.firewallChanges(nil)
+	rules := s.firewalls
 	return progress.Do(g.Progress, "project "+project, "delete the machines and all around them", func(progress.Task) error {
 		if err := deleteAll(front...); err != nil {
 			return err

@@ -50,16 +50,26 @@ pools: {node: {preemptible: true, machine: {volume: 10}}}`
 	if rules := gcetest.All[compute.ForwardingRule](cloud, "forwardingRules"); rules[0].LoadBalancingScheme != "INTERNAL" || len(gcetest.All[compute.Router](cloud, "routers")) != 1 {
 		t.Errorf("without public addresses there are %q", cloud.Resources())
 	}
-	fleet := providertest.Apply(t, open(t, settings, "machine: {type: n2-standard-4}\nfirewall: {sshFrom: [203.0.113.0/24]}\npools: {node: {roles: [worker, infra]}}"), want)
-	if outdated := fleet.Machines[0].Outdated; !slices.Equal(outdated, []string{"type e2-standard-2 → n2-standard-4"}) {
-		t.Errorf("out of date: %q", outdated)
-	}
-	for _, rule := range gcetest.All[compute.Firewall](cloud, "firewalls") {
-		for _, allowed := range rule.Allowed {
-			if (slices.Contains(allowed.Ports, "22") || slices.Contains(allowed.Ports, "2379")) && slices.Contains(rule.SourceRanges, "0.0.0.0/0") {
-				t.Errorf("%s leaves %s open to all", rule.Name, allowed.Ports)
+	openToAll := func() (open bool) {
+		for _, rule := range gcetest.All[compute.Firewall](cloud, "firewalls") {
+			for _, allowed := range rule.Allowed {
+				sensitive := slices.Contains(allowed.Ports, "22") || slices.Contains(allowed.Ports, "2379")
+				open = open || sensitive && slices.Contains(rule.SourceRanges, "0.0.0.0/0")
 			}
 		}
+		return open
+	}
+	wider := providertest.Apply(t, open(t, settings, "firewall: {extraPorts: [{port: 8080}]}"), want)
+	if len(wider.Revocations) > 0 {
+		t.Errorf("a rule that only grows is listed as revoked: %q", wider.Revocations)
+	}
+	const changed = `
+machine: {type: n2-standard-4}
+firewall: {sshFrom: [203.0.113.0/24]}
+pools: {node: {roles: [worker, infra]}}`
+	fleet := providertest.Narrow(t, open(t, settings, changed), want, openToAll)
+	if outdated := fleet.Machines[0].Outdated; !slices.Equal(outdated, []string{"type e2-standard-2 → n2-standard-4"}) {
+		t.Errorf("out of date: %q", outdated)
 	}
 }
 

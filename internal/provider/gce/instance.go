@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/netip"
 	"path"
@@ -58,9 +59,38 @@ func networkTags(uid string, m made, had []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(tags)))
 }
 
-func (g *gce) mistagged(s *site) []*compute.Instance {
-	return slices.DeleteFunc(slices.Clone(s.instances), func(i *compute.Instance) bool {
-		return slices.Equal(networkTags(s.uid, g.madeWith(i), i.Tags.Items), slices.Sorted(slices.Values(i.Tags.Items)))
+// withMissingTags returns, for each instance that lacks a network tag, those that it has and those that it lacks.
+func (g *gce) withMissingTags(s *site) map[string][]string {
+	changes := map[string][]string{}
+	for _, i := range s.instances {
+		have := i.Tags.Items
+		isThere := func(tag string) bool { return slices.Contains(have, tag) }
+		if missing := slices.DeleteFunc(networkTags(s.uid, g.madeWith(i), have), isThere); len(missing) > 0 {
+			changes[i.Name] = slices.Concat(have, missing)
+		}
+	}
+	return changes
+}
+
+// withoutSurplusTags returns the tags that stay, for each instance that has one of a role that it has lost.
+func (g *gce) withoutSurplusTags(s *site) map[string][]string {
+	changes := map[string][]string{}
+	for _, i := range s.instances {
+		wanted := networkTags(s.uid, g.madeWith(i), i.Tags.Items)
+		isSurplus := func(tag string) bool { return !slices.Contains(wanted, tag) }
+		if slices.ContainsFunc(i.Tags.Items, isSurplus) {
+			changes[i.Name] = slices.DeleteFunc(slices.Clone(i.Tags.Items), isSurplus)
+		}
+	}
+	return changes
+}
+
+func (g *gce) setTags(ctx context.Context, s *site, byInstance map[string][]string) error {
+	return provider.Each(slices.Sorted(maps.Keys(byInstance)), func(name string) error {
+		i := s.find(name)
+		tags := &compute.Tags{Items: byInstance[name], Fingerprint: i.Tags.Fingerprint}
+		call := g.api.Instances.SetTags(g.project, path.Base(i.Zone), name, tags).Context(ctx)
+		return explain("tag "+name, g.do(ctx, call))
 	})
 }
 

@@ -103,18 +103,44 @@ func (g *gce) firewalls(uid string, machines []made, balancer provider.Balancer)
 	return named
 }
 
-// firewallChanges returns the rules to add, and the names of those to delete.
-func (s *site) firewallChanges(want map[string]*compute.Firewall) (add []*compute.Firewall, stale []string) {
-	missing := maps.Clone(want)
-	for _, rule := range s.firewalls {
-		if delete(missing, rule.Name); want[rule.Name] == nil {
-			stale = append(stale, rule.Name)
+func describeFirewall(rule *compute.Firewall) string {
+	return rule.Name + ", from " + strings.Join(slices.Concat(rule.SourceRanges, rule.SourceTags), ", ")
+}
+
+// missingFirewalls returns the wanted rules that do not exist.
+func (s *site) missingFirewalls(want map[string]*compute.Firewall) (missing []*compute.Firewall) {
+	for _, name := range slices.Sorted(maps.Keys(want)) {
+		if !slices.ContainsFunc(s.firewalls, func(rule *compute.Firewall) bool { return rule.Name == name }) {
+			missing = append(missing, want[name])
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(missing)) {
-		add = append(add, missing[name])
+	return missing
+}
+
+// staleFirewalls returns the rules that are not wanted: those that a wanted one covers, and those that admit more.
+func (s *site) staleFirewalls(want map[string]*compute.Firewall) (superseded, revoked []*compute.Firewall) {
+	wanted := slices.Collect(maps.Values(want))
+	for _, rule := range s.firewalls {
+		switch {
+		case want[rule.Name] != nil:
+		case slices.ContainsFunc(wanted, func(wider *compute.Firewall) bool { return covers(wider, rule) }):
+			superseded = append(superseded, rule)
+		default:
+			revoked = append(revoked, rule)
+		}
 	}
-	return add, stale
+	return superseded, revoked
+}
+
+// covers reports whether one rule admits all that another does.
+func covers(wider, rule *compute.Firewall) bool {
+	sameSource := slices.Equal(wider.SourceRanges, rule.SourceRanges) && slices.Equal(wider.SourceTags, rule.SourceTags)
+	isLost := func(allowed *compute.FirewallAllowed) bool {
+		return !slices.ContainsFunc(wider.Allowed, func(other *compute.FirewallAllowed) bool {
+			return other.IPProtocol == allowed.IPProtocol && slices.Equal(other.Ports, allowed.Ports)
+		})
+	}
+	return sameSource && slices.Equal(wider.TargetTags, rule.TargetTags) && !slices.ContainsFunc(rule.Allowed, isLost)
 }
 
 func (g *gce) addFirewalls(ctx context.Context, rules []*compute.Firewall, network string) error {
@@ -124,8 +150,9 @@ func (g *gce) addFirewalls(ctx context.Context, rules []*compute.Firewall, netwo
 	})
 }
 
-func (g *gce) deleteFirewalls(ctx context.Context, names []string) error {
-	return provider.Each(names, func(name string) error {
-		return explain("delete firewall rule "+name, ignoreAbsent(g.do(ctx, g.api.Firewalls.Delete(g.project, name).Context(ctx))))
+func (g *gce) deleteFirewalls(ctx context.Context, rules []*compute.Firewall) error {
+	return provider.Each(rules, func(rule *compute.Firewall) error {
+		err := g.do(ctx, g.api.Firewalls.Delete(g.project, rule.Name).Context(ctx))
+		return explain("delete firewall rule "+rule.Name, ignoreAbsent(err))
 	})
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sys/unix"
 
 	"slipway/internal/provider"
 )
@@ -78,8 +79,24 @@ func hostConfig(host container) *specs.Spec {
 		config.Mounts = append(config.Mounts, bind(host.path("volumes", filepath.Base(at)), at))
 	}
 	// A privileged pod asks for every device, and cannot be given more than its host. /dev shows only the harmless ones.
-	config.Linux.Resources = &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Allow: true, Access: "rwm"}}}
+	config.Linux.Resources = &specs.LinuxResources{
+		Devices: []specs.LinuxDeviceCgroup{{Allow: true, Access: "rwm"}},
+		Memory:  &specs.LinuxMemory{Limit: new(hostMemory())},
+		Pids:    &specs.LinuxPids{Limit: maxHostTasks},
+	}
 	return config
+}
+
+// maxHostTasks bounds a host's processes and threads, so that a fork bomb there leaves the machine some.
+const maxHostTasks = 8192
+
+// hostMemory is half of the machine's, so that one host which runs wild cannot take the machine down.
+// It is never less than a control plane needs.
+func hostMemory() int64 {
+	const least = 2 << 30
+	var info unix.Sysinfo_t
+	_ = unix.Sysinfo(&info) // It fails only for a bad pointer.
+	return max(least, int64(info.Totalram)*int64(info.Unit)/2)
 }
 
 // seed writes what makes a machine differ from the base image.

@@ -80,7 +80,7 @@ func (l *local) List(ctx context.Context) (provider.Fleet, error) {
 	fleet, err := c.fleet(ctx)
 	// The cluster was loaded for this call alone, and is not saved.
 	if changed, refused := c.join(l.spec); changed || refused != nil {
-		fleet.Repairs = append(fleet.Repairs, "isolated networks")
+		fleet.Additions = append(fleet.Additions, "isolated networks")
 	}
 	return fleet, err
 }

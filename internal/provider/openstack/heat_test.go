@@ -90,7 +90,7 @@ pools: {master: {networks: [internal_api, tenant]}, node: {networks: [tenant]}}`
 	providertest.WantError(t, err, "provider.openstack.subnet", "change it back")
 
 	// The same engine does act on a server whose values change, so the above shows something.
-	must(t, o.change(t.Context(), func(s *stack) (*model, error) {
+	must(t, o.change(t.Context(), keepFirewall, func(s *stack) (*model, error) {
 		m := s.Machines["node-1"]
 		m.ImageID, m.FlavorID = s.Machines["node-2"].ImageID, s.Machines["node-2"].FlavorID
 		s.Machines["node-1"] = m

@@ -80,31 +80,64 @@ func (o *openStack) List(ctx context.Context) (provider.Fleet, error) {
 	}
 	if err := o.checkFixed(s.model); err != nil {
 		// Apply refuses it, and a `down` must not.
-		fleet.Repairs = append(fleet.Repairs, "nothing, since "+err.Error())
+		fleet.Repairs = append(fleet.Repairs, "the stack, which cannot be updated: "+err.Error())
 		return fleet, nil
 	}
-	_, changes, err := o.compare(ctx, s, s.model)
-	for _, change := range changes {
-		fleet.Repairs = append(fleet.Repairs, fmt.Sprintf("stack %s: %s", s.Name, change))
+	added, err := o.template(ctx, s.model, s.template.firewall())
+	if err != nil {
+		return fleet, err
 	}
-	return fleet, err
+	exact, err := o.template(ctx, s.model, nil)
+	if err != nil {
+		return fleet, err
+	}
+	for _, change := range s.template.differences(added) {
+		fleet.Additions = append(fleet.Additions, fmt.Sprintf("stack %s: %s", s.Name, change))
+	}
+	for _, change := range added.differences(exact) {
+		fleet.Revocations = append(fleet.Revocations, fmt.Sprintf("access through stack %s: %s", s.Name, change))
+	}
+	return fleet, nil
 }
 
-// compare returns a model's template, and how that differs from the stack's.
-func (o *openStack) compare(ctx context.Context, s *stack, m *model) (template []byte, changes []string, err error) {
+// template returns a model's template. All that kept admits stays open in it.
+func (o *openStack) template(ctx context.Context, m *model, kept *firewall) (parsed, error) {
 	front, err := o.front(ctx, m)
 	if err != nil {
-		return nil, nil, err
+		return parsed{}, err
 	}
-	if template, err = o.render(m, front); err != nil || s == nil {
-		return template, nil, err
+	text, err := o.render(m, front, kept)
+	if err != nil {
+		return parsed{}, err
 	}
-	want, err := parse(template)
-	return template, s.template.differences(want), err
+	return parse(text)
+}
+
+// keepFirewall returns what a stack, which may be nil, admits now.
+func keepFirewall(s *stack) *firewall {
+	if s == nil {
+		return nil
+	}
+	return s.template.firewall()
+}
+
+func (o *openStack) Revoke(ctx context.Context, uid string) error {
+	keepNothing := func(*stack) *firewall { return nil }
+	return o.change(ctx, keepNothing, func(s *stack) (*model, error) {
+		if s == nil || s.UID != uid {
+			return nil, nil
+		}
+		if err := o.checkFixed(s.model); err != nil {
+			return nil, err
+		}
+		return s.model, nil
+	})
 }
 
 // change brings the stack to what edit makes of it. If another run comes between, it starts from what that one left.
-func (o *openStack) change(ctx context.Context, edit func(*stack) (*model, error)) (err error) {
+func (o *openStack) change(
+	ctx context.Context, keep func(*stack) *firewall, edit func(*stack) (*model, error),
+) (err error) {
 	for range maxConflicts {
 		var s *stack
 		if s, err = o.settled(ctx); err != nil {
@@ -114,11 +147,11 @@ func (o *openStack) change(ctx context.Context, edit func(*stack) (*model, error
 		if m == nil {
 			return refused
 		}
-		template, changes, unknown := o.compare(ctx, s, m)
-		if unknown != nil || s != nil && s.complete() && len(changes) == 0 {
+		template, unknown := o.template(ctx, m, keep(s))
+		if unknown != nil || s != nil && s.complete() && len(s.template.differences(template)) == 0 {
 			return unknown
 		}
-		if err = o.send(ctx, s, template); !errors.Is(err, errBusy) {
+		if err = o.send(ctx, s, template.source); !errors.Is(err, errBusy) {
 			return err
 		}
 		if err := wait.Sleep(ctx, time.Second); err != nil {
@@ -132,7 +165,8 @@ func (o *openStack) Apply(ctx context.Context, want provider.Want) (provider.Fle
 	if err := o.clearVanished(ctx, want); err != nil {
 		return provider.Fleet{}, err
 	}
-	if err := o.change(ctx, func(s *stack) (*model, error) { return o.next(ctx, s, want) }); err != nil {
+	withWanted := func(s *stack) (*model, error) { return o.next(ctx, s, want) }
+	if err := o.change(ctx, keepFirewall, withWanted); err != nil {
 		return provider.Fleet{}, err
 	}
 	if err := o.startStopped(ctx, want); err != nil {
@@ -249,7 +283,7 @@ func (o *openStack) eachWanted(ctx context.Context, want provider.Want, work fun
 }
 
 func (o *openStack) Remove(ctx context.Context, uid, name string) error {
-	return o.change(ctx, func(s *stack) (*model, error) {
+	return o.change(ctx, keepFirewall, func(s *stack) (*model, error) {
 		if s == nil || s.UID != uid {
 			return nil, nil
 		}
@@ -298,8 +332,8 @@ func (o *openStack) preview(ctx context.Context, want provider.Want) ([]byte, er
 		if err != nil {
 			return nil, err
 		}
-		template, _, err := o.compare(ctx, s, m)
-		return template, err
+		template, err := o.template(ctx, m, nil)
+		return template.source, err
 	}
 	// What only the cloud knows gets its usual value.
 	m, front := o.newModel(want), subnet{o.cfg.ProviderNetwork, cmp.Or(o.cfg.Range(), netip.MustParsePrefix("0.0.0.0/0"))}
@@ -309,5 +343,5 @@ func (o *openStack) preview(ctx context.Context, want provider.Want) ([]byte, er
 	for _, wanted := range want.Machines {
 		m.Machines[wanted.Name], _ = o.newMachine(m, wanted, "") // without a key, the rest is still worth reading
 	}
-	return o.render(m, front)
+	return o.render(m, front, nil)
 }

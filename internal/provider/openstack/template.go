@@ -38,17 +38,17 @@ const (
 // A view is a model, laid out for the cluster's template.
 type view struct {
 	*model
-	Format        int
-	Name          string
-	NameServers   []netip.Addr
-	Networks      map[string]netip.Prefix
-	KeyPairs      map[string]string
-	ServerGroups  map[string]string
-	Groups        map[string]bool
-	Rules         map[string]rule
-	Servers       []server
-	APIFrom       []netip.Prefix
-	APIRestricted bool
+	Format       int
+	Name         string
+	NameServers  []netip.Addr
+	Networks     map[string]netip.Prefix
+	KeyPairs     map[string]string
+	ServerGroups map[string]string
+	Groups       map[string]bool
+	Rules        map[string]rule
+	Servers      []server
+	// APIFrom are the ranges that the load balancer admits.
+	APIFrom []string
 	// Front is the subnet that the load balancer is on.
 	Front subnet
 }
@@ -79,15 +79,22 @@ func (o *openStack) group(name, network string) string {
 	return strings.TrimSuffix(name+"-"+network, "-")
 }
 
-func (o *openStack) render(m *model, front subnet) ([]byte, error) {
-	v := &view{model: m, Format: format, Name: o.spec.Name, NameServers: append([]netip.Addr{}, o.cfg.NameServers...), APIFrom: o.spec.Firewall.APIFrom, Front: front,
-		APIRestricted: o.spec.Firewall.APIFrom != nil, Networks: map[string]netip.Prefix{}, KeyPairs: map[string]string{}, ServerGroups: map[string]string{}, Groups: map[string]bool{}, Rules: map[string]rule{}}
+// render writes a model's template. With kept, it also admits all that the stack admits now.
+func (o *openStack) render(m *model, front subnet, kept *firewall) ([]byte, error) {
+	v := &view{
+		model: m, Format: format, Name: o.spec.Name, Front: front, APIFrom: o.apiFrom(front),
+		NameServers: append([]netip.Addr{}, o.cfg.NameServers...), Networks: map[string]netip.Prefix{},
+		KeyPairs: map[string]string{}, ServerGroups: map[string]string{},
+		Groups: map[string]bool{}, Rules: map[string]rule{},
+	}
 	var members []ports.Member
 	for _, name := range slices.Sorted(maps.Keys(m.Machines)) {
 		made := m.Machines[name]
 		// A machine whose pool has left the spec keeps its ports open until it is drained.
-		if pool, listed := o.spec.Pools[made.Pool]; listed {
+		if pool, listed := o.spec.Pools[made.Pool]; listed && kept == nil {
 			made.Roles = pool.Roles
+		} else if listed {
+			made.Roles = union(made.Roles, pool.Roles)
 		}
 		s := server{machine: made, Made: made, Name: name, FullName: o.serverName(name), Groups: map[string][]string{}}
 		s.CloudConfig = cloudinit.New(s.FullName, made.Access)
@@ -101,6 +108,7 @@ func (o *openStack) render(m *model, front subnet) ([]byte, error) {
 		maps.Copy(v.Networks, made.Networks)
 		v.Servers, members = append(v.Servers, s), append(members, made.member())
 	}
+	v.keep(kept)
 	o.addRules(v, members)
 	t, err := template.New("").Funcs(template.FuncMap{"json": toJSON}).Parse(clusterTemplate)
 	if err != nil {
@@ -157,12 +165,14 @@ func toJSON(v any) (string, error) {
 
 // parsed is a template, as Heat gives it back or as it was written.
 type parsed struct {
+	source     []byte
 	Parameters map[string]struct{ Default any }
 	Resources  map[string]json.RawMessage
 }
 
 func parse(text []byte) (p parsed, err error) {
 	err = yaml.Unmarshal(text, &p)
+	p.source = text
 	return p, err
 }
 

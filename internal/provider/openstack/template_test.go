@@ -45,7 +45,7 @@ pools: {master: {networks: [%s]}}`,
 		for _, wanted := range w.Machines {
 			m.Machines[wanted.Name], _ = o.newMachine(m, wanted, "user")
 		}
-		text, err := o.render(m, subnet{"subnet", netip.MustParsePrefix("198.18.0.0/24")})
+		text, err := o.render(m, subnet{"subnet", netip.MustParsePrefix("198.18.0.0/24")}, nil)
 		must(t, err)
 		p, err := parse(text)
 		must(t, err)

@@ -206,7 +206,7 @@ func (c *contract) expect(t *testing.T, want provider.Want) {
 		machines, addresses = append(machines, provider.Wanted{Name: m.Name, Pool: m.Pool}), append(addresses, m.Address)
 	}
 	same(t, "cluster", want, provider.Want{UID: fleet.UID, Machines: machines, Balancer: fleet.Balancer})
-	same(t, "repairs", nil, fleet.Repairs)
+	same(t, "repairs and additions", nil, append(fleet.Repairs, fleet.Additions...))
 	same(t, "has an endpoint", c.Balancer, fleet.Endpoint != "")
 	c.reach(t, fleet)
 }

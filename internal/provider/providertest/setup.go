@@ -2,6 +2,7 @@ package providertest
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,7 +46,21 @@ func Apply(t *testing.T, p provider.Provider, want provider.Want) provider.Fleet
 	t.Helper()
 	fleet, err := p.Apply(t.Context(), want)
 	check(t, err)
-	same(t, "repairs", nil, fleet.Repairs)
+	same(t, "repairs and additions", nil, append(fleet.Repairs, fleet.Additions...))
+	return fleet
+}
+
+// Narrow applies a spec whose firewall admits less. isOpen must hold until Revoke, and not afterwards.
+func Narrow(t *testing.T, p provider.Provider, want provider.Want, isOpen func() bool) provider.Fleet {
+	t.Helper()
+	if fleet := Apply(t, p, want); len(fleet.Revocations) == 0 || !isOpen() {
+		t.Fatalf("Apply has shut something, and leaves these to revoke: %q", fleet.Revocations)
+	}
+	check(t, p.(provider.Revoker).Revoke(t.Context(), want.UID))
+	fleet, err := p.List(t.Context())
+	check(t, err)
+	same(t, "what is left to do", nil, slices.Concat(fleet.Repairs, fleet.Additions, fleet.Revocations))
+	same(t, "open after Revoke", false, isOpen())
 	return fleet
 }
 

@@ -1,3 +1,20 @@
+{{define "registry storage"}}
+{{- with .S3}}
+      # Nodes may have no way to the bucket.
+      redirect: {disable: true}
+      s3:
+        bucket: {{json .Bucket}}
+        region: {{json .Region}}
+        accesskey: {{json $.AccessKey}}
+        secretkey: {{json $.SecretKey}}
+{{- with .Endpoint}}
+        regionendpoint: {{json .}}
+        forcepathstyle: true
+{{- end}}
+{{- else}}
+      filesystem: {rootdirectory: /var/lib/registry}
+{{- end}}
+{{- end -}}
 {{template "namespace" "slipway-registry"}}
 ---
 apiVersion: v1
@@ -21,7 +38,7 @@ apiVersion: v1
 kind: Secret
 metadata: {name: registry, namespace: slipway-registry}
 stringData:
-  htpasswd: {{json .Logins}}
+  htpasswd: {{json .AdminLogin}}
   config.yml: |
     version: 0.1
     log: {level: info}
@@ -34,20 +51,24 @@ stringData:
       htpasswd: {realm: slipway, path: /etc/distribution/htpasswd}
     storage:
       delete: {enabled: true}
-{{- with .S3}}
-      # Nodes may have no way to the bucket.
-      redirect: {disable: true}
-      s3:
-        bucket: {{json .Bucket}}
-        region: {{json .Region}}
-        accesskey: {{json $.AccessKey}}
-        secretkey: {{json $.SecretKey}}
-{{- with .Endpoint}}
-        regionendpoint: {{json .}}
-        forcepathstyle: true
-{{- end}}
-{{- else}}
-      filesystem: {rootdirectory: /var/lib/registry}
+{{- template "registry storage" .}}
+  pull-htpasswd: {{json .NodeLogin}}
+  pull.yml: |
+    version: 0.1
+    log: {level: info}
+    http:
+      addr: :5001
+      secret: {{json .HTTPSecret}}
+      relativeurls: true
+      tls: {certificate: /tls/tls.crt, key: /tls/tls.key}
+    auth:
+      htpasswd: {realm: slipway, path: /etc/distribution/pull-htpasswd}
+    storage:
+      maintenance:
+        readonly: {enabled: true}
+        uploadpurging: {enabled: false}
+{{- template "registry storage" .}}
+{{- if not .S3}}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -71,7 +92,7 @@ spec:
   type: NodePort
   clusterIP: {{json .Address}}
   selector: {app.kubernetes.io/name: registry}
-  ports: [{name: https, port: 5000, nodePort: {{.NodePort}}}]
+  ports: [{name: https, port: 5000, nodePort: {{.NodePort}}}, {name: pull, port: 5001}]
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -112,6 +133,25 @@ spec:
             - {name: tls, mountPath: /tls, readOnly: true}
 {{- if not .S3}}
             - {name: images, mountPath: /var/lib/registry}
+{{- end}}
+        # The nodes pull from this one, which can change nothing.
+        - name: pull
+          image: {{json .Image}}
+          args: [serve, /etc/distribution/pull.yml]
+          env: [{name: OTEL_TRACES_EXPORTER, value: none}]
+          ports: [{name: pull, containerPort: 5001}]
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+          readinessProbe:
+            httpGet: {path: /, port: pull, scheme: HTTPS}
+            periodSeconds: 2
+            timeoutSeconds: 3
+          securityContext: {{template "confined"}}
+          volumeMounts:
+            - {name: config, mountPath: /etc/distribution, readOnly: true}
+            - {name: tls, mountPath: /tls, readOnly: true}
+{{- if not .S3}}
+            - {name: images, mountPath: /var/lib/registry, readOnly: true}
 {{- end}}
       volumes:
         - {name: config, secret: {secretName: registry}}

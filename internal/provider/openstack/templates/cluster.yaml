@@ -185,7 +185,7 @@ resources:
       protocol: TCP
       protocol_port: {{.Balancer.Port}}
       # Octavia takes an empty list to admit anyone, so the machines' own range is always there.
-      allowed_cidrs: [{{json .Front.CIDR}}{{if not .APIRestricted}}, "0.0.0.0/0"{{end}}{{range .APIFrom}}{{if .Addr.Is4}}, {{json .}}{{end}}{{end}}]
+      allowed_cidrs: {{json .APIFrom}}
 
   balancer-pool:
     type: OS::Octavia::Pool

@@ -1,0 +1,109 @@
+package host
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"slipway/internal/facts"
+	"slipway/internal/layout"
+	"slipway/internal/record"
+	"slipway/internal/remote"
+)
+
+// SSH is a real host. It is a Reader and a record.Leaser.
+type SSH struct {
+	name string
+	conn *remote.Host
+	log  *slog.Logger
+}
+
+// Over returns the host behind a connection. Each script's name, result and duration go to the log.
+func Over(name string, conn *remote.Host, log *slog.Logger) *SSH {
+	return &SSH{name: name, conn: conn, log: log.With("host", name)}
+}
+
+// named returns a runner that logs its scripts under a name. Their text is left out, since it may hold keys.
+func (h *SSH) named(script string) record.Runner { return loggedRunner{h, script} }
+
+type loggedRunner struct {
+	host   *SSH
+	script string
+}
+
+func (r loggedRunner) Run(ctx context.Context, text string, stdin io.Reader) ([]byte, error) {
+	began := time.Now()
+	out, err := r.host.conn.Run(ctx, text, stdin)
+	r.host.log.Info("script", "name", r.script, "took", time.Since(began).Round(time.Millisecond), "error", err)
+	return out, err
+}
+
+// Await implements Reader.
+func (h *SSH) Await(ctx context.Context) error { return h.conn.Await(ctx) }
+
+// Facts implements Reader.
+func (h *SSH) Facts(ctx context.Context, verify bool) (*facts.Host, error) {
+	reported, err := facts.Gather(ctx, h.name, h.named("gather facts"), verify)
+	if err != nil {
+		return nil, err
+	}
+	reported.LoginUser, reported.LoginKey, err = h.conn.Login(ctx)
+	return reported, err
+}
+
+// Record implements Reader.
+func (h *SSH) Record(ctx context.Context) (*record.Record, error) {
+	return facts.ReadRecord(ctx, h.name, h.named("read the record"))
+}
+
+// Lease implements record.Leaser.
+func (h *SSH) Lease(ctx context.Context, request record.LeaseRequest) error {
+	return record.RunLease(ctx, h.named(string(request.Verb)+" the lease"), request)
+}
+
+// Process implements Reader.
+func (h *SSH) Process(ctx context.Context, unit string) (facts.Process, error) {
+	out, err := h.named("ask about "+unit).Run(ctx, "systemctl show -p MainPID -p NRestarts "+remote.Quote(unit), nil)
+	lines := strings.Fields(string(out))
+	process := facts.Process{Running: !slices.Contains(lines, "MainPID=0")}
+	for _, line := range lines {
+		if count, isRestarts := strings.CutPrefix(line, "NRestarts="); isRestarts {
+			process.Restarts, _ = strconv.Atoi(count)
+		}
+	}
+	return process, err
+}
+
+const journalFunction = `journal() {
+	echo "last lines of journalctl -u $1:"
+	journalctl -u "$1" -n 15 -o cat --no-pager | cut -c-400 |
+		while IFS= read -r line; do printf '  | %s\n' "$line"; done
+}`
+
+// Journal implements Reader.
+func (h *SSH) Journal(ctx context.Context, units []string, onlyStopped bool) string {
+	s := new(script)
+	s.raw(journalFunction)
+	for _, unit := range units {
+		if onlyStopped {
+			s.run("systemctl is-active --quiet "+remote.Quote(unit)+" || journal", unit)
+		} else {
+			s.run("journal", unit)
+		}
+	}
+	out, _ := h.named("read the journal").Run(ctx, s.String(), nil) // It only adds detail to another error.
+	return strings.TrimSpace(string(out))
+}
+
+// rebootMark is gone after a reboot. The boot ID would not tell, since a container keeps its machine's.
+const rebootMark = layout.RunDir + "/rebooting"
+
+// HasRebooted implements Reader.
+func (h *SSH) HasRebooted(ctx context.Context) (bool, error) {
+	out, err := h.named("look for a new boot").Run(ctx, "[ -e "+rebootMark+" ] || echo new", nil)
+	return err == nil && len(out) > 0, err
+}

@@ -1,0 +1,69 @@
+package plan
+
+import (
+	"slices"
+
+	"slipway/internal/desired"
+	"slipway/internal/spec"
+	"slipway/internal/topology"
+)
+
+// A Gate holds the restart of etcd or an API server until the other hosts can carry the load.
+type Gate struct {
+	Unit desired.Unit
+	// Peers are the other hosts that run the unit. At least Quorum of them must be healthy.
+	Peers  []*topology.Host
+	Quorum int
+	// Required are the peers that must all be healthy. One that is unwell or cannot be asked
+	// may have been left down by an earlier run, and then no second host may follow it.
+	Required []*topology.Host
+}
+
+// gates returns the gate of a unit on a host. There is none for a unit that has no peers to wait for.
+func (p *planner) gates(u desired.Unit, h *topology.Host) []Gate {
+	role, gated := map[desired.Tier]spec.Role{desired.Etcd: spec.Etcd, desired.APIServer: spec.ControlPlane}[u.Tier]
+	if !gated {
+		return nil
+	}
+	gate := Gate{Unit: u}
+	for _, peer := range p.With(role) {
+		if peer == h {
+			continue
+		}
+		gate.Peers = append(gate.Peers, peer)
+		hasServed := peer.Facts == nil || peer.Facts.Units[u.Name].Applied != ""
+		if hasServed && !p.Spec.IsPaused(peer.Name, peer.Pool) {
+			gate.Required = append(gate.Required, peer)
+		}
+	}
+	// A dead host that is leaving has been taken out by now.
+	for _, peer := range answering(p.Leaving) {
+		if peer.Is(role) {
+			gate.Peers = append(gate.Peers, peer)
+		}
+	}
+	if len(gate.Peers) == 0 {
+		return nil
+	}
+	gate.Quorum = 1
+	if role == spec.Etcd {
+		members := len(gate.Peers) + 1
+		gate.Quorum = min(len(gate.Peers), members/2+1)
+	}
+	return []Gate{gate}
+}
+
+// stepAside takes a host's API server out of service while its etcd restarts, if there is another to serve.
+func (p *planner) stepAside(hp *hostPlan, t *tierPlan) {
+	i := slices.IndexFunc(hp.want.Units, func(u desired.Unit) bool { return u.Tier == desired.APIServer })
+	if t.Tier != desired.Etcd || i < 0 || !p.Live.Serving {
+		return
+	}
+	api := hp.want.Units[i]
+	gates := p.gates(api, hp.Host)
+	if len(gates) == 0 {
+		return
+	}
+	t.Client, t.Gates = &UnitStep{Unit: api, Verb: Restart}, append(t.Gates, gates...)
+	t.changes = append(t.changes, Change{Verb: Restart, What: api.Name, Why: "it steps aside while its etcd restarts"})
+}

@@ -1,0 +1,11 @@
+package world
+
+// A Scope says how much of the world a decision needs.
+type Scope struct {
+	// Removing names a host that counts as leaving, although the spec still has it.
+	Removing string
+	// HostsOnly leaves etcd and the API out.
+	HostsOnly bool
+	// Pods asks for the pods even where no host leaves and no version changes.
+	Pods bool
+}
