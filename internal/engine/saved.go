@@ -108,10 +108,14 @@ func ReadPlan(file string) (*SavedPlan, error) {
 	}
 	defer func() { _ = in.Close() }()
 	saved := new(SavedPlan)
-	if err := json.NewDecoder(io.LimitReader(in, maxSavedPlan)).Decode(saved); saved.Format > savedPlanFormat {
-		return nil, fmt.Errorf("%s has format %d and this Slipway reads up to %d: use a newer Slipway", file, saved.Format, savedPlanFormat)
-	} else if err != nil || saved.Format < 1 {
-		return nil, fmt.Errorf("%s is not a whole plan as `slipway plan --out` writes it: pass that file on unchanged", file)
+	err = json.NewDecoder(io.LimitReader(in, maxSavedPlan)).Decode(saved)
+	if saved.Format > savedPlanFormat {
+		return nil, fmt.Errorf("%s has format %d and this Slipway reads up to %d: use a newer Slipway",
+			file, saved.Format, savedPlanFormat)
+	}
+	if err != nil || saved.Format < 1 {
+		return nil, fmt.Errorf("%s is not a whole plan as `slipway plan --out` writes it: "+
+			"pass that file on unchanged", file)
 	}
 	return saved, nil
 }
