@@ -68,7 +68,8 @@ func (c *cluster) surface(t *testing.T) []string {
 		"list", "list -f cluster.yaml",
 		"history", "certs", "unlock", "version", "exec --all true", "bundle list old.bundle",
 		"backup " + filepath.Join(t.TempDir(), "backup"), "support-bundle " + filepath.Join(t.TempDir(), "support"),
-		"config show", "config validate", "config origin name", "down --set name=absent",
+		"config show --set kubernetes.version=1.34.3",
+		"config validate", "config origin name", "down --set name=absent",
 	} {
 		words := strings.Fields(args)
 		printed := decode[any](t, c.slipway(t, append(words, "-o", "json")...).ok(t))

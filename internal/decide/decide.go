@@ -28,8 +28,8 @@ type Intent struct {
 	// Refresh moves the components to this Slipway's versions.
 	Refresh       bool
 	EvictBarePods bool
-	// KeepDNSPort leaves CoreDNS on the port of the first release, whose saved plans know of no move.
-	KeepDNSPort bool
+	// KeepFirstDNS leaves CoreDNS as the first release made it, whose saved plans know of no change to it.
+	KeepFirstDNS bool
 	// NewUID is the cluster's if it turns out not to exist.
 	NewUID string
 }

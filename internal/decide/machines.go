@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 // mending their network, and adding firewall rules. It takes nothing away. It returns nil if there is no such work.
 func (r *round) restoreAccess() *Decision {
 	w := r.world
-	cutOff := r.controlPlaneDown() || slices.ContainsFunc(w.Machines, func(m *world.Machine) bool {
+	cutOff := r.lacksMajority() || slices.ContainsFunc(w.Machines, func(m *world.Machine) bool {
 		return m.Is(spec.ControlPlane, spec.Etcd) && !m.Leaving && !m.Answers() && r.whySkipped(m.Name, m.Pool) == ""
 	})
 	if w.UID == "" || !cutOff && len(w.Repairs) == 0 {
@@ -82,9 +83,15 @@ func (r *round) missing() []provider.Wanted {
 	})
 }
 
-// controlPlaneDown reports whether no control-plane machine runs, as after a power cut.
-func (r *round) controlPlaneDown() bool {
-	return !slices.ContainsFunc(r.world.Machines, func(m *world.Machine) bool {
+// lacksMajority reports whether too few hosts answer for the lock or for etcd's quorum, as after a power cut.
+// Even a machine that is leaving is then started, since it may be needed until it is out.
+func (r *round) lacksMajority() bool {
+	stored, err := r.world.Record.Get()
+	if err == nil && stored != nil {
+		members := slices.Collect(maps.Keys(stored.Etcd.Members))
+		return !r.world.MajorityAnswers(stored) || stored.Etcd.Formed() && !r.world.MostAnswer(members)
+	}
+	return err != nil || !slices.ContainsFunc(r.world.Machines, func(m *world.Machine) bool {
 		return m.Is(spec.ControlPlane) && m.State == provider.Running
 	})
 }
@@ -101,10 +108,10 @@ func (r *round) want(newUID string, create []provider.Wanted) provider.Want {
 	if stored, err := w.Record.Get(); err == nil && stored != nil {
 		newUID = stored.UID
 	}
-	want, controlPlaneDown := provider.Want{UID: cmp.Or(w.UID, newUID)}, r.controlPlaneDown()
+	want, needsLeavers := provider.Want{UID: cmp.Or(w.UID, newUID)}, r.lacksMajority()
 	for _, m := range w.Machines {
 		providerMade := m.UserProvided == nil && m.State != ""
-		mayStart := r.whySkipped(m.Name, m.Pool) == "" && (!m.Leaving || controlPlaneDown)
+		mayStart := r.whySkipped(m.Name, m.Pool) == "" && (!m.Leaving || needsLeavers)
 		if providerMade && (m.State == provider.Running || mayStart) {
 			want.Machines = append(want.Machines, provider.Wanted{Name: m.Name, Pool: m.Pool})
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/json"
@@ -81,6 +82,10 @@ func (e *Engine) Save(d *decide.Decision) (*SavedPlan, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The first release wrote its default version into the spec's text. For a cluster that exists, both mean the same.
+	if e.Reviewed != nil && e.Reviewed.byFirstRelease() && in.Spec.Kubernetes.Version == "" && d.Stored != nil {
+		text = bytes.Replace(text, []byte("\nkubernetes:\n"), []byte("\nkubernetes:\n  version: \"1.34\"\n"), 1)
+	}
 	checkout, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -97,8 +102,10 @@ func (e *Engine) Save(d *decide.Decision) (*SavedPlan, error) {
 // Restate gives an intent the choices with which the plan was made.
 func (s *SavedPlan) Restate(in *decide.Intent) {
 	in.Limit, in.Refresh, in.EvictBarePods = s.Limit, s.Refresh, s.EvictBarePods
-	in.KeepDNSPort = s.Slipway == ""
+	in.KeepFirstDNS = s.byFirstRelease()
 }
+
+func (s *SavedPlan) byFirstRelease() bool { return s.Slipway == "" }
 
 // ReadPlan reads what `plan --out` wrote.
 func ReadPlan(file string) (*SavedPlan, error) {

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -81,27 +80,6 @@ func (p *planner) etcd(stored *Op) (*Op, error) {
 		last = p.add(&Op{Action: RecordEtcd{}, Effect: Adds, Changes: []Change{{Verb: Update, What: "etcd's member list in the record"}}}, last)
 	}
 	return p.all(last, p.rollEtcd(last)), nil
-}
-
-// rollEtcd restarts the members that need it. Their gates wait for all other members and API servers, so what is
-// unwell comes first: API servers that are stopped, then members that fail their check, then API servers that do.
-func (p *planner) rollEtcd(needs *Op) *Op {
-	if len(p.withTier(desired.Etcd)) == 0 {
-		return nil
-	}
-	inTurn := func(chosen func(*hostPlan) bool, work func(hp *hostPlan, turn *Op) *Op) {
-		for _, hp := range p.hosts {
-			if chosen(hp) {
-				p.rolled = cmp.Or(work(hp, p.all(needs, p.staged, p.rolled)), p.rolled)
-			}
-		}
-	}
-	memberAils := func(hp *hostPlan) bool { return hp.tiers[desired.Etcd] != nil && p.Live.UnhealthyEtcd[hp.Name] }
-	inTurn(func(hp *hostPlan) bool { return hp.startsAPIServer() && !memberAils(hp) }, p.mendAPIServer)
-	inTurn(memberAils, func(hp *hostPlan, turn *Op) *Op { return p.restart(hp, desired.Etcd, turn) })
-	inTurn(func(hp *hostPlan) bool { return p.Live.UnhealthyAPI[hp.Name] }, p.mendAPIServer)
-	p.rollTier(desired.Etcd, needs, nil)
-	return p.rolled
 }
 
 // joiners returns the etcd hosts that are not full members with their data.

@@ -17,6 +17,8 @@ type Gate struct {
 	// Required are the peers that must all be healthy. One that is unwell or cannot be asked
 	// may have been left down by an earlier run, and then no second host may follow it.
 	Required []*topology.Host
+	// Unasked are etcd's members that the run leaves out altogether. They count as down.
+	Unasked []string
 }
 
 // gates returns the gate of a unit on a host. There is none for a unit that has no peers to wait for.
@@ -42,15 +44,32 @@ func (p *planner) gates(u desired.Unit, h *topology.Host) []Gate {
 			gate.Peers = append(gate.Peers, peer)
 		}
 	}
-	if len(gate.Peers) == 0 {
-		return nil
-	}
 	gate.Quorum = 1
 	if role == spec.Etcd {
-		members := len(gate.Peers) + 1
-		gate.Quorum = min(len(gate.Peers), members/2+1)
+		gate.Unasked = p.membersLeftOut()
+		others := len(gate.Peers) + len(gate.Unasked)
+		// Of two members, neither can restart without a pause.
+		gate.Quorum = min(others, (others+1)/2+1)
+	}
+	if len(gate.Peers) == 0 && len(gate.Unasked) == 0 {
+		return nil
 	}
 	return []Gate{gate}
+}
+
+// membersLeftOut names the voting members that have no host in this run, such as one that leaves outside --limit.
+func (p *planner) membersLeftOut() (names []string) {
+	placed := map[uint64]bool{}
+	for _, h := range slices.Concat(p.With(spec.Etcd), p.Leaving) {
+		m, _ := p.member(h)
+		placed[m.ID] = true
+	}
+	for _, m := range p.Live.Etcd {
+		if !placed[m.ID] && !m.Learner {
+			names = append(names, m.Name)
+		}
+	}
+	return names
 }
 
 // stepAside takes a host's API server out of service while its etcd restarts, if there is another to serve.

@@ -107,24 +107,6 @@ func (p *planner) restart(hp *hostPlan, tier desired.Tier, turn *Op) *Op {
 	return run(turn)
 }
 
-// mendAPIServer starts or restarts a host's API server ahead of its tier, if that does not serve while others do.
-func (p *planner) mendAPIServer(hp *hostPlan, turn *Op) *Op {
-	t := hp.tiers[desired.APIServer]
-	switch {
-	case t == nil || !p.Live.Serving:
-	case hp.startsAPIServer():
-		return p.runUnits(hp, t, t.RunUnits, turn)
-	case p.Live.UnhealthyAPI[hp.Name]:
-		return p.restart(hp, desired.APIServer, turn)
-	}
-	return nil
-}
-
-func (hp *hostPlan) startsAPIServer() bool {
-	t := hp.tiers[desired.APIServer]
-	return t != nil && t.Units[0].Verb == Start
-}
-
 // runUnits adds a tier's operation on one host, and takes the tier off the host's list.
 func (p *planner) runUnits(hp *hostPlan, t *tierPlan, action Action, needs *Op) *Op {
 	op := &Op{Host: hp.Host, Action: action, Effect: t.effect, Changes: t.changes}

@@ -60,6 +60,7 @@ func (c *cluster) coreDNS(state *desired.State) error {
 		Corefiles              []corefile
 		Used                   corefile
 		Anywhere, Cramped      bool
+		Annotated              bool
 	}{
 		Image:       image,
 		Domain:      c.Spec.Kubernetes.DNSDomain,
@@ -71,6 +72,7 @@ func (c *cluster) coreDNS(state *desired.State) error {
 		Used:        corefiles[len(corefiles)-1],
 		Anywhere:    c.workloadNodes == 0,
 		Cramped:     c.workloadNodes == 1,
+		Annotated:   !c.DNSOnOldPort || !c.KeepFirstDNS,
 	})
 }
 
@@ -84,7 +86,7 @@ func (c *cluster) corefiles(state *desired.State) []corefile {
 		return []corefile{{"Corefile", ports.DNS}}
 	}
 	old := corefile{"Corefile", ports.OldClusterDNS}
-	if c.KeepDNSPort {
+	if c.KeepFirstDNS {
 		return []corefile{old}
 	}
 	if policies := c.Live.OldDNSPolicies; len(policies) > 0 {

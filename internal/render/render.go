@@ -34,8 +34,8 @@ type Input struct {
 	Live facts.API
 	// DNSOnOldPort is set while any CoreDNS pod may listen on 5353.
 	DNSOnOldPort bool
-	// KeepDNSPort puts the move to port 53 off.
-	KeepDNSPort bool
+	// KeepFirstDNS leaves such a CoreDNS exactly as the first release made it.
+	KeepFirstDNS bool
 	Files
 	Now time.Time
 }

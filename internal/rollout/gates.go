@@ -57,7 +57,11 @@ func (r *Rollout) checkGate(ctx context.Context, h *topology.Host, gate plan.Gat
 	case r.isStopped(ctx, h, gate.Unit):
 	case enough && gate.Unit.Tier == desired.APIServer && r.saysItIsUnwell(ctx, h, gate.Unit):
 	default:
-		return fmt.Errorf("%s is not healthy on %s", gate.Unit.Name, strings.Join(topology.Names(unwell), ", "))
+		names := topology.Names(unwell)
+		for _, name := range gate.Unasked {
+			names = append(names, name+" (which this run leaves out)")
+		}
+		return fmt.Errorf("%s is not healthy on %s", gate.Unit.Name, strings.Join(names, ", "))
 	}
 	return nil
 }

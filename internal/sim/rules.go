@@ -61,10 +61,11 @@ func (r *run) checkChange(subject, what string, hadQuorum bool) {
 	if subject != restoresAccess {
 		r.checkOneWriter()
 	}
-	// One member of one or of two cannot restart without a pause.
+	// One member of one or of two cannot restart without a pause, and before etcd is recorded nothing uses it.
 	_, voters := r.voters()
 	surprised := time.Since(r.audit.lastCrash) < gateWindow
-	if hadQuorum && !r.hasQuorum() && voters > 2 && !surprised && !r.mayStopService() {
+	lost := hadQuorum && !r.hasQuorum() && voters > 2
+	if lost && !r.mayStopService() && r.newestRecord().Etcd.Formed() && !surprised {
 		r.violate("etcd has lost its quorum by our hand")
 	}
 }
@@ -130,17 +131,22 @@ func (r *run) checkInterruption(m *machine, unit string) {
 		return
 	}
 	for other := range r.audit.takenDown {
-		peer := r.machines[other.host]
 		sameKind := other.unit == unit || fixture.Pool(m.name) == "master"
-		switch {
-		case peer == nil || peer.up(other.unit) || !r.stays(other.host):
-			delete(r.audit.takenDown, other)
-		case other.host != m.name && sameKind:
+		if other.host != m.name && sameKind {
 			r.violate("%s on %s is stopped while %s on %s is still down by our hand",
 				unit, m.name, other.unit, other.host)
 		}
 	}
 	r.audit.takenDown[server{m.name, unit}] = true
+}
+
+// forgetRecovered takes the servers that are up again, or have left, off the list of those that are down by our hand.
+func (c *cluster) forgetRecovered() {
+	for s := range c.audit.takenDown {
+		if m := c.machines[s.host]; m == nil || m.up(s.unit) || !c.stays(s.host) {
+			delete(c.audit.takenDown, s)
+		}
+	}
 }
 
 // stays reports whether a host is in the cluster, and has not begun to leave it.
@@ -231,8 +237,9 @@ func (r *run) checkEnd() {
 	if r.err != nil && strings.Contains(r.err.Error(), "nothing was changed") && len(r.changes) > 0 {
 		r.violate("the run says that nothing was changed, after %q", r.changes)
 	}
-	if r.destroys() && r.err == nil && !slices.ContainsFunc(sorted(r.machines), r.isOurs) {
+	if r.destroys() && r.newestRecord() == nil {
 		r.members, r.api, r.audit = nil, newAPIState(), newAudit()
+		r.audit.dismantled = slices.ContainsFunc(sorted(r.machines), r.isOurs)
 	}
 }
 

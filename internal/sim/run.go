@@ -172,6 +172,7 @@ func (r *run) read(ctx context.Context, what string, work func() error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	r.forgetRecovered()
 	return work()
 }
 

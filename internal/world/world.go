@@ -119,10 +119,12 @@ func (w *World) Unreachable() Causes {
 }
 
 // MajorityAnswers reports whether most of a record's holders gave their facts. Only then is it surely the newest.
-func (w *World) MajorityAnswers(r *record.Record) bool {
-	holders := r.Holders()
-	silent := slices.DeleteFunc(slices.Clone(holders), func(name string) bool { return w.Find(name).Answers() })
-	return len(holders)-len(silent) > len(holders)/2
+func (w *World) MajorityAnswers(r *record.Record) bool { return w.MostAnswer(r.Holders()) }
+
+// MostAnswer reports whether more than half of some hosts gave their facts.
+func (w *World) MostAnswer(names []string) bool {
+	answering := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !w.Find(name).Answers() })
+	return len(answering) > len(names)/2
 }
 
 // TopologyInput returns the machines as topology takes them. stored may be nil.

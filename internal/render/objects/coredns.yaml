@@ -51,7 +51,9 @@ metadata:
   name: kube-dns
   namespace: kube-system
   labels: {k8s-app: kube-dns, kubernetes.io/cluster-service: "true", kubernetes.io/name: CoreDNS}
+{{- if .Annotated}}
   annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9153"}
+{{- end}}
 spec:
   selector: {k8s-app: kube-dns}
   clusterIP: {{json .Address}}
@@ -73,7 +75,9 @@ spec:
   template:
     metadata:
       labels: {k8s-app: kube-dns}
+{{- if .Annotated}}
       annotations: {slipway/name-servers: {{json .NameServers}}}
+{{- end}}
     spec:
       serviceAccountName: coredns
       priorityClassName: system-cluster-critical
