@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"slipway/internal/facts"
+	"slipway/internal/layout"
+	"slipway/internal/pki"
 	"slipway/internal/ports"
 	"slipway/internal/provider"
 	"slipway/internal/release"
@@ -76,6 +78,12 @@ func (l *look) judge(ctx context.Context, ends world.Endpoints, etcd Etcd, api A
 		apiHealth = l.probe(ctx, ends.API, release.KubeAPIServer, ports.APIHealthURL(l.stored.APIPort))
 	})
 	group.Wait()
+	if noQuorum != nil {
+		etcdHealth.checkCertificates(l.World, layout.PKIDir+"/etcd/server.crt")
+	}
+	if notReady != nil {
+		apiHealth.checkCertificates(l.World, layout.PKIDir+"/apiserver.crt")
+	}
 	for _, m := range slices.Concat(ends.Etcd, ends.API) {
 		m.UnhealthyEtcd, m.UnhealthyAPI = etcdHealth.failed[m.Name], apiHealth.failed[m.Name]
 	}
@@ -144,8 +152,21 @@ type health struct {
 	failed, unaskable world.Causes
 }
 
+// checkCertificates counts a server as failed if its certificate is damaged, or has expired by its host's clock.
+// Its health check does not show that, and only a restart with a new one mends it.
+func (h *health) checkCertificates(w *world.World, path string) {
+	h.healthy = slices.DeleteFunc(h.healthy, func(name string) bool {
+		reported, _ := w.Find(name).Facts.Get()
+		chain := pki.Certificates(reported.Files[path].Content)
+		if len(chain) == 0 || chain[0].NotAfter.Before(reported.Time) {
+			h.failed[name] = fmt.Errorf("%w: %s has expired or is damaged", world.ErrBadCertificate, path)
+		}
+		return h.failed[name] != nil
+	})
+}
+
 // contradicts returns an error if a server passes its own check although our request has failed.
-func (h health) contradicts(failure error) error {
+func (h *health) contradicts(failure error) error {
 	if len(h.healthy) == 0 {
 		return nil
 	}

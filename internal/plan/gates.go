@@ -40,7 +40,12 @@ func (p *planner) gates(u desired.Unit, h *topology.Host) []Gate {
 	}
 	// A dead host that is leaving has been taken out by now.
 	for _, peer := range answering(p.Leaving) {
-		if peer.Is(role) {
+		serves := peer.Facts.Units[u.Name].Applied != ""
+		if role == spec.Etcd {
+			m, isMember := p.member(peer)
+			serves = isMember && !m.Learner
+		}
+		if serves {
 			gate.Peers = append(gate.Peers, peer)
 		}
 	}

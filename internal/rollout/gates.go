@@ -16,6 +16,7 @@ import (
 	"slipway/internal/progress"
 	"slipway/internal/release"
 	"slipway/internal/topology"
+	"slipway/internal/world"
 )
 
 // peerLimit is how long a gate waits for the other hosts.
@@ -87,7 +88,11 @@ func (r *Rollout) confirmDown(ctx context.Context, a plan.ConfirmDown) error {
 		servers, unit, url = ends.API, release.KubeAPIServer, ports.APIHealthURL(r.Spec.API.Port)
 	}
 	for _, m := range servers {
-		if !m.Unit(unit).Exists {
+		unhealthy := m.UnhealthyEtcd
+		if a.Tier == desired.APIServer {
+			unhealthy = m.UnhealthyAPI
+		}
+		if !m.Unit(unit).Exists || errors.Is(unhealthy, world.ErrBadCertificate) {
 			continue
 		}
 		reader := r.reader(m.Name)

@@ -98,6 +98,9 @@ func (m *Machine) Answers() bool { return m != nil && m.Facts.Err() == nil }
 // ErrForeignHost stands for the facts of a leaving host that is no longer this cluster's, and must not be touched.
 var ErrForeignHost = errors.New("it does not carry this cluster's stamp")
 
+// ErrBadCertificate is why a server that passes its own health check serves no one all the same.
+var ErrBadCertificate = errors.New("no client accepts its certificate")
+
 // Find returns the machine of that name, or nil.
 func (w *World) Find(name string) *Machine {
 	i := slices.IndexFunc(w.Machines, func(m *Machine) bool { return m.Name == name })
