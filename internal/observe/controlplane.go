@@ -45,6 +45,9 @@ func (l *look) askCluster(ctx context.Context) {
 		l.Pods = world.Known[[]*corev1.Pod](nil)
 		return
 	}
+	if neverServed := !l.stored.Etcd.Formed() && l.stored.Restore == nil; neverServed {
+		l.Pods = world.Known[[]*corev1.Pod](nil)
+	}
 	ends := l.Endpoints(l.stored)
 	etcd, api, err := l.Site.ReadClients(ends)
 	if err != nil {

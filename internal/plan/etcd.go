@@ -69,7 +69,7 @@ func (p *planner) etcd(stored *Op) (*Op, error) {
 	// One change of members at a time. The dead go first, since etcd admits no one while a member is down.
 	last := p.all(stored, started)
 	for _, h := range p.Leaving {
-		if h.Facts == nil {
+		if p.memberIsDown(h) {
 			last = p.leaveEtcd(h, last)
 		}
 	}
@@ -164,6 +164,11 @@ func (p *planner) joinEtcd(hp *hostPlan, t *tierPlan, needs *Op) *Op {
 	}
 	t.changes = append(t.changes, Change{Verb: Create, What: "etcd member " + hp.Node, Why: "as a learner first"})
 	return p.runUnits(hp, t, action, needs)
+}
+
+// memberIsDown reports whether a leaving host's member is of no use, and so leaves etcd before all else.
+func (p *planner) memberIsDown(h *topology.Host) bool {
+	return h.Facts == nil || p.Live.UnhealthyEtcd[h.Name]
 }
 
 // leaveEtcd returns needs itself for a host that is no member.

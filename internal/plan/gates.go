@@ -38,12 +38,12 @@ func (p *planner) gates(u desired.Unit, h *topology.Host) []Gate {
 			gate.Required = append(gate.Required, peer)
 		}
 	}
-	// A dead host that is leaving has been taken out by now.
+	// A leaving member that is down has been taken out by now.
 	for _, peer := range answering(p.Leaving) {
 		serves := peer.Facts.Units[u.Name].Applied != ""
 		if role == spec.Etcd {
 			m, isMember := p.member(peer)
-			serves = isMember && !m.Learner
+			serves = isMember && !m.Learner && !p.memberIsDown(peer)
 		}
 		if serves {
 			gate.Peers = append(gate.Peers, peer)

@@ -49,6 +49,8 @@ func (p *planner) leave(h *topology.Host, last *Op) *Op {
 		if h.Is(spec.ControlPlane) {
 			step(Retire{}, Change{Verb: Delete, What: "its API server"})
 		}
+	}
+	if !p.memberIsDown(h) {
 		last = p.leaveEtcd(h, last)
 	}
 	switch {

@@ -69,7 +69,8 @@ func (r *Rollout) handleFailure(
 }
 
 func (r *Rollout) rollBack(ctx context.Context, h *topology.Host, a plan.RunUnits, task progress.Task) error {
-	served := slices.DeleteFunc(slices.Clone(a.Units), func(u plan.UnitStep) bool { return u.Was == "" })
+	needsNothing := func(u plan.UnitStep) bool { return u.Was == "" || u.Verb == plan.Enable }
+	served := slices.DeleteFunc(slices.Clone(a.Units), needsNothing)
 	if err := r.writer(h.Name).RollBack(ctx, a.Tier, served); err != nil {
 		return err
 	}

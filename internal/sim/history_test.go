@@ -18,7 +18,7 @@ var (
 )
 
 // maxFailures is how many failing histories are reported before the rest are left unplayed.
-const maxFailures = 3
+const maxFailures = 10
 
 func TestMain(m *testing.M) {
 	// Histories make much garbage and keep little.
@@ -37,6 +37,12 @@ func TestHistories(t *testing.T) {
 	for worker := range runtime.GOMAXPROCS(0) {
 		t.Run(strconv.Itoa(worker), func(t *testing.T) {
 			t.Parallel()
+			// A bubble that ends in a test which has failed would end the loop, so the test fails last.
+			defer func() {
+				if failures.Load() > 0 {
+					t.Fail()
+				}
+			}()
 			play := func(h history) (c *cluster) {
 				synctest.Test(t, func(*testing.T) { c = h.play(installed) })
 				return c
@@ -52,8 +58,7 @@ func TestHistories(t *testing.T) {
 				if shortest.violation != nil {
 					c = shortest
 				}
-				// A bubble that ends in a failed test would end this loop, so the report comes last.
-				defer t.Errorf("seed %d (make simulate SEED=%[1]d HISTORIES=1): %v\nthe shortest history:\n%s",
+				t.Logf("seed %d (make simulate SEED=%[1]d HISTORIES=1): %v\nthe shortest history:\n%s",
 					h.seed, c.violation, told(c))
 			}
 		})

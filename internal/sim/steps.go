@@ -84,9 +84,10 @@ func (d dice) specChange() step {
 	)
 }
 
-// scaleEtcd waits until etcd has formed, since its first member list cannot change.
+// scaleEtcd waits until etcd has formed, since its first member list cannot change. It also waits while a host is
+// lost: a spec that kept only that one would name no host that knows of the cluster.
 func (c *cluster) scaleEtcd(size int) {
-	if !c.formed() {
+	if !c.formed() || c.hasLostHost() && size == 1 {
 		return
 	}
 	if c.checkout.size("store") > 0 {
@@ -101,6 +102,12 @@ func (c *cluster) formed() bool {
 	return stored != nil && stored.Etcd.Formed() && c.majorityHas(stored) && !c.audit.dismantled
 }
 
+func (c *cluster) hasLostHost() bool {
+	return slices.ContainsFunc(sorted(c.newestRecord().Hosts), func(name string) bool {
+		return c.machines[name] == nil || c.machines[name].Stamp == nil
+	})
+}
+
 // mayLose reports whether the cluster has all of its data, in enough copies to outlive the loss of one host's.
 func (c *cluster) mayLose(m *machine) bool {
 	pool := fixture.Pool(m.name)
@@ -108,10 +115,8 @@ func (c *cluster) mayLose(m *machine) bool {
 		return c.formed()
 	}
 	stored := c.newestRecord()
-	for name := range stored.Hosts {
-		if other := c.machines[name]; other == nil || other.Stamp == nil {
-			return false
-		}
+	if c.hasLostHost() {
+		return false
 	}
 	for _, name := range stored.Holders() {
 		if stored.NewerThan(c.machines[name].Record) {

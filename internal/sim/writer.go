@@ -191,6 +191,9 @@ func (w writer) RollBack(ctx context.Context, tier desired.Tier, units []plan.Un
 			if u.Verb == plan.Reload && m.runs(u.Name) {
 				verb = plan.Reload
 			}
+			if u.Verb == plan.Start {
+				delete(m.processes, u.Name) // It was not running before this run, so no one has to agree.
+			}
 			err = cmp.Or(err, w.apply(m, verb, u.Name))
 		}
 		return err
