@@ -67,9 +67,6 @@ type Decision struct {
 // Plan decides one round. Every error is a refusal, except a *MissingSoftware.
 func Plan(w *world.World, in *Intent, goal Goal, catalog Catalog) (*Decision, error) {
 	r := &round{Intent: in, world: w, catalog: catalog, removing: goal.Scope().Removing}
-	if err := CheckLimit(w, in.Spec, in.Limit); err != nil {
-		return nil, err
-	}
 	d, err := goal.decide(r)
 	if err != nil {
 		return nil, err

@@ -127,11 +127,16 @@ func (r *run) loop(ctx context.Context) error {
 
 // decideRound returns a decision whose software is at hand.
 func (r *run) decideRound(ctx context.Context, w *world.World) (*decide.Decision, error) {
+	// A later round may no longer find the host that --limit names, if the first has removed it.
+	firstRound := r.Last == nil
+	if err := decide.CheckLimit(w, r.Intent.Spec, r.Intent.Limit); err != nil && firstRound {
+		return nil, err
+	}
 	d, err := r.decide(ctx, w, r.goal)
 	if err != nil {
 		return nil, err
 	}
-	if r.Reviewed != nil && r.Last == nil {
+	if r.Reviewed != nil && firstRound {
 		if err := r.checkReviewed(d); err != nil {
 			return nil, err
 		}
@@ -226,6 +231,9 @@ func (e *Engine) Plan(ctx context.Context) (*decide.Decision, error) {
 	goal := decide.Converge{}
 	w, err := e.newObserver().World(ctx, goal.Scope())
 	if err != nil {
+		return nil, err
+	}
+	if err := decide.CheckLimit(w, e.Intent.Spec, e.Intent.Limit); err != nil {
 		return nil, err
 	}
 	return e.decide(ctx, w, goal)

@@ -9,6 +9,7 @@ import (
 	"slipway/internal/facts"
 	"slipway/internal/layout"
 	"slipway/internal/record"
+	"slipway/internal/release"
 	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
@@ -62,7 +63,7 @@ func (p *planner) etcd(stored *Op) (*Op, error) {
 	if p.Live.Etcd == nil {
 		p.Partial = true
 		p.Notes = append(p.Notes, "etcd has no quorum: the same run plans the rest once it answers")
-		return p.add(&Op{Action: AwaitEtcd{}}, starts...), nil
+		return p.add(&Op{Action: AwaitEtcd{}}, append(starts, p.startLeavingMembers()...)...), nil
 	}
 	started := p.ended(starts...)
 
@@ -82,10 +83,30 @@ func (p *planner) etcd(stored *Op) (*Op, error) {
 	return p.all(last, p.rollEtcd(last)), nil
 }
 
+// leavingMembers returns the leaving hosts that are still members, with their data.
+func (p *planner) leavingMembers() []*topology.Host {
+	return slices.DeleteFunc(slices.Clone(p.Leaving), func(h *topology.Host) bool {
+		_, member := p.Record.Etcd.Members[h.Name]
+		return !member || !hasEtcdData(h)
+	})
+}
+
+// startLeavingMembers starts those that are stopped, as they are: no member can leave without a quorum.
+func (p *planner) startLeavingMembers() (ops []*Op) {
+	for _, h := range p.leavingMembers() {
+		if !h.Facts.Units[release.Etcd].Active {
+			action := ControlUnits{Verb: Start, Units: []desired.Unit{{Name: release.Etcd}}}
+			changes := []Change{{Verb: Start, What: release.Etcd, Why: "the quorum needs it until it has left"}}
+			ops = append(ops, p.add(&Op{Host: h, Action: action, Effect: Adds, Changes: changes}))
+		}
+	}
+	return ops
+}
+
 // joiners returns the etcd hosts that are not full members with their data.
 func (p *planner) joiners() ([]*hostPlan, error) {
 	var joiners []*hostPlan
-	intact := 0
+	intact := len(p.leavingMembers())
 	for _, h := range p.With(spec.Etcd) {
 		if p.Skipped[h.Name] != "" && hasEtcdData(h) {
 			intact++

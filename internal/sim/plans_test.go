@@ -157,3 +157,43 @@ func TestAnotherMinorOfEtcdBeginsAnUpgrade(t *testing.T) {
 		}
 	})
 }
+
+func TestAHostCanBeRemovedWithinALimit(t *testing.T) {
+	onServers(t, func(t *testing.T, c *cluster) {
+		c.scale("compute", 1)
+		c.do(command{name: "up --limit", goal: decide.Converge{}, limit: []string{"compute-2"}}).succeeds(t)
+		c.do(command{name: "up --limit", goal: decide.Converge{}, limit: []string{"compute-2"}}).failsWith(t, "no host")
+	})
+}
+
+func TestLeavingMembersThatAreStopped(t *testing.T) {
+	for _, stopped := range [][]string{{"master-3"}, {"master-2", "master-3"}} {
+		t.Run(strings.Join(stopped, " and "), func(t *testing.T) {
+			onServers(t, func(t *testing.T, c *cluster) {
+				c.scale("master", 1)
+				c.set("etcd", etcdFlag)
+				for _, name := range stopped {
+					c.stopUnit(c.machines[name], release.Etcd)
+				}
+				c.do(up()).succeeds(t)
+			})
+		})
+	}
+}
+
+func TestAnAPIServerThatLacksAFileIsMendedBeforeItStepsAside(t *testing.T) {
+	onServers(t, func(t *testing.T, c *cluster) {
+		c.set("etcd", etcdFlag)
+		c.machines["master-2"].Files[layout.PKIDir+"/sa.pub"] = facts.File{Missing: true}
+		c.do(up()).succeeds(t)
+	})
+}
+
+func TestAGateCountsTheMembersThatALimitLeavesOut(t *testing.T) {
+	onProvider(t, func(t *testing.T, c *cluster) {
+		c.set("etcd", etcdFlag)
+		lose(c, c.machines["master-2"])
+		limited := command{name: "up --limit", goal: decide.Converge{}, limit: []string{"master-3"}}
+		c.do(limited).failsWith(t, "master-2 (which this run leaves out)")
+	})
+}
