@@ -52,6 +52,10 @@ func (r *round) converge(req request) (*Decision, error) {
 		return nil, errors.New("a restore was cut short before etcd had its data: " +
 			"run `slipway restore` with that file again")
 	}
+	if m := r.world.Find(r.removing); m != nil && m.Is(spec.Etcd) && !stored.Etcd.Formed() && stored.Restore == nil {
+		return nil, fmt.Errorf("%s cannot leave before etcd has first run on all of its hosts: "+
+			"finish the install with `slipway up`, or run `slipway down` and start again", m.Name)
+	}
 	if m := r.world.Find(req.mustAnswer); m != nil && !m.Answers() {
 		return nil, m.Facts.Err()
 	}

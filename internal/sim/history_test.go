@@ -18,7 +18,7 @@ var (
 )
 
 // maxFailures is how many failing histories are reported before the rest are left unplayed.
-const maxFailures = 10
+const maxFailures = 5
 
 func TestMain(m *testing.M) {
 	// Histories make much garbage and keep little.
