@@ -107,12 +107,15 @@ func untilCleanup(t *testing.T, undo func()) func() {
 	return once
 }
 
-// powerOff leaves a local cluster as a reboot of the machine does. The firewall that it clears is the test namespace's.
+// powerOff leaves a local cluster as a reboot of the machine does. It deletes only
+// that cluster's firewall tables, since one test runs in the machine's own network namespace.
 func (c *cluster) powerOff(t *testing.T) {
 	t.Helper()
 	l := c.local(t)
 	here(t, fmt.Sprintf(`for name in $(runc --root %[1]s/runc list -q); do runc --root %[1]s/runc delete -f "$name"; done
-		rm -r %[1]s; ip link del slip%[2]s; nft flush ruleset`, l.runDir(), l.ID)).ok(t)
+		rm -r %[1]s; ip link del slip%[2]s
+		nft list tables | grep slipway-%[2]s | while read -r table; do nft delete $table; done`,
+		l.runDir(), l.ID)).ok(t)
 }
 
 // traces returns, by kind, all that the machine has of the local cluster with this ID.

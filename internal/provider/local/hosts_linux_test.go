@@ -44,6 +44,14 @@ func TestHost(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", script, got, expected)
 		}
 	}
+	// The files have other names under cgroup v1 and v2.
+	const limits = "cd /sys/fs/cgroup; cat memory/memory.limit_in_bytes pids/pids.max 2>/dev/null || " +
+		"cat memory.max pids.max"
+	var memory, tasks int64
+	_, err := fmt.Sscan(on(t, one, limits), &memory, &tasks)
+	if err != nil || memory > hostMemory() || tasks != maxHostTasks {
+		t.Errorf("a host may use %d bytes and %d tasks: %v", memory, tasks, err)
+	}
 	if id := on(t, one, "cat /etc/machine-id"); id == on(t, two, "cat /etc/machine-id") {
 		t.Errorf("both hosts have machine-id %s", id)
 	}
