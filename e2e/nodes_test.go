@@ -3,13 +3,11 @@
 package e2e
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 // edit changes the spec's text as its owner would.
@@ -53,16 +51,8 @@ func TestControlPlaneGrowsAndHeals(t *testing.T) {
 	wantVoters(t, c)
 
 	// The founder dies for good, and the others have all that it had.
-	first := c.host(t, "master-1")
-	keys := storedKeys(t, first)
-	first.runc(t, "kill", first.name, "KILL").ok(t)
-	eventually(t, 30*time.Second, "master-1 is dead", func() error {
-		return here(t, fmt.Sprintf("runc --root %s state master-1 | grep stopped", first.runcRoot)).err()
-	})
-	c.slipway(t, "node", "replace", "master-1", "--yes").ok(t)
-	c.wantReady(t, 3)
+	replaceDeadHost(t, c)
 	wantVoters(t, c)
-	wantOneCA(t, c, keys)
 	w.wantNoLoss(t, c)
 }
 

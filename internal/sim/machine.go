@@ -28,10 +28,8 @@ type machine struct {
 	// providerMade is set if the provider has it, and foreign if it now belongs to another cluster.
 	providerMade, foreign bool
 
-	off      bool
-	bootedAt time.Time
-	// rebootAt is when a reboot that has been asked for takes the machine down.
-	rebootAt                    time.Time
+	off                         bool
+	bootedAt                    time.Time
 	noLogin, noTunnel, diskFull bool
 
 	// defined has each unit as it was last started, and good each tier's last good files.
@@ -157,7 +155,7 @@ func (c *cluster) start(m *machine, unit string) {
 
 // powerOff loses all that was only in memory.
 func (m *machine) powerOff() {
-	m.off, m.lease, m.rebootAt = true, lease{}, time.Time{}
+	m.off, m.lease = true, lease{}
 	clear(m.processes)
 }
 

@@ -126,6 +126,6 @@ func (h reader) Process(ctx context.Context, unit string) (state facts.Process, 
 func (reader) Journal(context.Context, []string, bool) string { return "" }
 
 func (h reader) HasRebooted(ctx context.Context) (rebooted bool, err error) {
-	err = h.ask(ctx, "boot", h.login, func(m *machine) error { rebooted = m.rebootAt.IsZero(); return nil })
+	err = h.ask(ctx, "boot", h.login, func(*machine) error { rebooted = true; return nil })
 	return rebooted, err
 }
