@@ -138,6 +138,7 @@ func (a *app) openSpec(cfg *spec.Config, showProgress bool) (*inspect.Cluster, e
 	}
 	if isTerminal(a.In) {
 		o.AskPassphrase = a.askPassphrase
+		o.UseTerminal = func(do func(io.Writer)) { a.progress.Pause(func() { do(a.Err) }) }
 	}
 	a.site, err = site.Open(cfg, o)
 	return &inspect.Cluster{Site: a.site, Limit: a.intent.Limit}, err

@@ -27,7 +27,7 @@ type Host struct {
 	Time  time.Time
 	Clock record.Clock
 
-	// LoginUser and LoginKey, in base64, are what this run came in with.
+	// LoginUser and LoginKey, a SHA-256 fingerprint, are what this run came in with.
 	LoginUser, LoginKey string
 	// LastBackup is zero if the host knows of none.
 	LastBackup time.Time

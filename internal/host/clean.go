@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"slipway/internal/layout"
 	"slipway/internal/plan"
+	"slipway/internal/provider"
 	"slipway/internal/render"
 )
 
@@ -15,7 +17,16 @@ import (
 var cleanScript string
 
 func (w *writer) Clean(ctx context.Context, a plan.Clean) error {
-	return w.run(ctx, "clean", cleaning(w.facts.LoginKey, a))
+	return w.run(ctx, "clean", cleaning(keyToKeep(render.KeysInUse(w.facts)), a))
+}
+
+// keyToKeep returns the text by which the lines of these keys are known in authorized_keys.
+// If the run may use any of several, that is the mark that all of Slipway's lines have.
+func keyToKeep(inUse []string) string {
+	if len(inUse) > 1 {
+		return provider.KeyMark
+	}
+	return cmp.Or(inUse...)
 }
 
 // cleaning returns the script that undoes Slipway on a host. The key that the run logs in with stays.

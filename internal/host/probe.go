@@ -26,7 +26,7 @@ type StatusError struct{ Reason string }
 func (e *StatusError) Error() string { return e.Reason }
 
 // CheckTunnel implements Reader.
-func (h *SSH) CheckTunnel(ctx context.Context) error { return h.conn.CheckForwarding(ctx) }
+func (h *SSH) CheckTunnel(ctx context.Context) error { return h.conn.CheckDial(ctx) }
 
 // Probe implements Reader.
 func (h *SSH) Probe(ctx context.Context, url string, status int) error {

@@ -10,6 +10,7 @@ import (
 	"slipway/internal/provider"
 	"slipway/internal/record"
 	"slipway/internal/remote"
+	"slipway/internal/spec"
 	"slipway/internal/world"
 )
 
@@ -125,6 +126,7 @@ func (o *Observer) findWayIn(m, bastion *world.Machine) error {
 		Passphrase: o.Secrets.Get(ssh.Passphrase), SudoPassword: o.Secrets.Get(ssh.SudoPassword),
 		Bastion: login.Bastion, BastionKeyAlias: bastionAlias,
 		HostKeys: m.Login.HostKeys, Strict: ssh.StrictHostKeys, KeyAlias: m.KeyAlias(),
+		OpenSSH: ssh.Client == spec.OpenSSH,
 	}
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"slipway/internal/wait"
 )
 
 // Pulses of silence after which a host is asked for a sign of life, and given up.
@@ -39,8 +41,8 @@ type conn struct {
 	client   *ssh.Client
 	stream   *watchedStream
 	sessions *sessionGate
-	// key is the one that the host accepted.
-	key ssh.PublicKey
+	// key is the fingerprint of the one that the host accepted.
+	key string
 	// via is the connection to the bastion that carries this one, or nil.
 	via *conn
 	// life ends when the connection does.
@@ -76,7 +78,7 @@ func (c *conn) start(client *ssh.Client, pulse time.Duration) {
 
 // keepAlive counts pulses instead of reading the clock, so that a pause of this process is not held against the host.
 func (c *conn) keepAlive(pulse time.Duration) {
-	for silent := 0; sleep(c.life, pulse) == nil; {
+	for silent := 0; wait.Sleep(c.life, pulse) == nil; {
 		silent++
 		if c.stream.heard.Swap(false) {
 			silent = 0
@@ -90,16 +92,17 @@ func (c *conn) keepAlive(pulse time.Duration) {
 	}
 }
 
-// ping makes one round trip.
+// ping makes one round trip. It asks for a channel of a type that no server has,
+// because a control socket passes on no keepalive requests.
 func (c *conn) ping(ctx context.Context) error {
 	result := make(chan error, 1)
 	go func() {
-		_, _, err := c.client.SendRequest("keepalive@openssh.com", true, nil)
+		_, _, err := c.client.OpenChannel("keepalive@slipway", nil)
 		result <- err
 	}()
 	select {
 	case err := <-result:
-		if err != nil {
+		if _, answered := errors.AsType[*ssh.OpenChannelError](err); !answered {
 			return c.lost(err)
 		}
 		return nil

@@ -7,11 +7,15 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"os/exec"
 	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"slipway/internal/openssh"
+	"slipway/internal/wait"
 )
 
 var (
@@ -20,41 +24,84 @@ var (
 	errDenied     = errors.New("refused the login")
 )
 
+// turnedAwayPhrase is how ssh reports errTurnedAway.
+const turnedAwayPhrase = "kex_exchange_identification"
+
 // connect logs in at the end of r. The connection lasts until ctx ends.
 func (d *Dialer) connect(ctx context.Context, r *route) (*conn, error) {
-	startups := lookup(&d.mu, d.startups, r.via.String()+" "+r.address(), func() semaphore {
-		return make(semaphore, maxStartups)
-	})
+	server, limit := r.via.String()+" "+r.address(), maxStartups
+	if r.proxyCommand != "" || r.openSSH && r.via != nil {
+		server, limit = "through a command", maxProxyStartups
+	}
+	startups := lookup(&d.mu, d.startups, server, func() semaphore { return make(semaphore, limit) })
 	if err := startups.acquire(ctx); err != nil {
 		return nil, err
 	}
 	defer startups.release()
 
-	for delay := 20 * time.Millisecond; ; {
-		keys, err := d.keys.offer(r)
-		if err != nil {
-			return nil, err
+	for delay := 20 * time.Millisecond; ; delay *= 2 {
+		c, err := d.connectSomehow(ctx, r)
+		if !errors.Is(err, errTurnedAway) || delay >= time.Second {
+			return c, err
 		}
-		c, err := d.login(ctx, r, keys)
-		switch {
-		case err == nil:
-			return c, nil
-		case errors.Is(err, errDenied) && keys.locked != nil:
-			// Asking between logins lets the user take their time.
-			d.keys.unlock(keys.locked)
-		case errors.Is(err, errTurnedAway) && delay < time.Second:
-			if err := sleep(ctx, delay+rand.N(delay)); err != nil {
-				return nil, err
-			}
-			delay *= 2
-		default:
+		if err := wait.Sleep(ctx, delay+rand.N(delay)); err != nil {
 			return nil, err
 		}
 	}
 }
 
+// connectSomehow tries the built-in client, which is quicker, and then the operator's ssh.
+func (d *Dialer) connectSomehow(ctx context.Context, r *route) (*conn, error) {
+	if r.openSSH {
+		return d.connectOpenSSH(ctx, r)
+	}
+	c, builtInErr := d.connectBuiltIn(ctx, r)
+	if p, ok := errors.AsType[*problem](builtInErr); !ok || p.login != r || r.onlyVouched {
+		return c, builtInErr
+	}
+	if _, err := exec.LookPath("ssh"); err != nil {
+		return nil, builtInErr
+	}
+	c, err := d.connectOpenSSH(ctx, r)
+	if errors.Is(err, errDenied) {
+		return nil, builtInErr // It names the keys that were offered.
+	}
+	return c, err
+}
+
+func (d *Dialer) connectBuiltIn(ctx context.Context, r *route) (*conn, error) {
+	for {
+		keys, err := d.keys.offer(r)
+		if err != nil {
+			return nil, err
+		}
+		c, err := d.login(ctx, r, keys)
+		if !errors.Is(err, errDenied) || keys.locked == nil {
+			return c, err
+		}
+		// Asking between logins lets the user take their time.
+		d.keys.unlock(keys.locked)
+	}
+}
+
+// timeout bounds one login. A ProxyCommand gets longer, since it may first have to sign in to a cloud.
+func (d *Dialer) timeout(r *route) time.Duration {
+	if r.proxyCommand != "" {
+		return 3 * d.opts.Timeout
+	}
+	return d.opts.Timeout
+}
+
 // reach opens a stream to r's sshd, and says how much of the timeout is left.
 func (d *Dialer) reach(ctx context.Context, r *route) (c *conn, left time.Duration, err error) {
+	if r.proxyCommand != "" {
+		show := func(line string) { d.opts.Progress.Note("%s: %s", r.name, line) }
+		proxy, err := openssh.StartProxy(ctx, r.proxyCommand, show)
+		if err != nil {
+			return nil, 0, err
+		}
+		return newConn(ctx, proxy, nil), d.timeout(r), nil
+	}
 	dial := new(net.Dialer).DialContext
 	var bastion *conn
 	if r.via != nil {
@@ -101,7 +148,7 @@ func (d *Dialer) login(ctx context.Context, r *route, keys *offer) (*conn, error
 	defer done()
 	go func() {
 		if d.overdue(loggingIn, left) {
-			c.kill(fmt.Errorf("%s accepted the connection, but no SSH login completed within %s", r.address(), d.opts.Timeout))
+			c.kill(fmt.Errorf("a connection to %s began, but no SSH login completed within %s", r.address(), d.timeout(r)))
 		}
 	}()
 	authenticating := false
@@ -123,7 +170,11 @@ func (d *Dialer) login(ctx context.Context, r *route, keys *offer) (*conn, error
 			return nil, context.Cause(c.life)
 		}
 		c.kill(err)
-		return nil, explainHandshake(err, r, keys, authenticating)
+		err = explainHandshake(err, r, keys, authenticating)
+		if proxy, ok := c.stream.Conn.(*openssh.Process); ok && errors.Is(err, errTurnedAway) {
+			err = explainProxy(err, proxy.Messages(), r)
+		}
+		return nil, err
 	}
 	d.lastLogin.Store(new(time.Now()))
 	c.start(ssh.NewClient(transport, channels, requests), d.pulse)
@@ -132,7 +183,7 @@ func (d *Dialer) login(ctx context.Context, r *route, keys *offer) (*conn, error
 
 // overdue waits out a login's time. Hundreds of logins share one link, so that time lasts while the others still come in.
 func (d *Dialer) overdue(ctx context.Context, left time.Duration) bool {
-	for sleep(ctx, left) == nil {
+	for wait.Sleep(ctx, left) == nil {
 		last := d.lastLogin.Load()
 		if last == nil {
 			return true
@@ -157,19 +208,36 @@ func explainHandshake(err error, r *route, keys *offer, authenticating bool) err
 		return &problem{
 			cause:  fmt.Errorf("%s %w as %s after too many keys (%s)", r.address(), errDenied, r.user, keys),
 			advice: "name the right key with ssh.keyFile",
+			login:  r,
 		}
 	case errors.Is(err, errLocked), strings.Contains(err.Error(), "unable to authenticate"):
 		if !authenticating {
 			return &problem{
 				cause:  fmt.Errorf("%s does not allow logins with a key", r.address()),
 				advice: "set PubkeyAuthentication yes in its sshd_config",
+				login:  r,
 			}
 		}
 		return &problem{
 			cause:  fmt.Errorf("%s %w as %s (%s)", r.address(), errDenied, r.user, keys),
 			advice: "check ssh.user and ssh.keyFile, and that the key is in that user's authorized_keys",
 			final:  keys.namedUnusable,
+			login:  r,
 		}
 	}
+	if _, noAlgorithm := errors.AsType[*ssh.AlgorithmNegotiationError](err); noAlgorithm {
+		return &problem{cause: fmt.Errorf("%s: %w", r.address(), err), advice: "install OpenSSH's client", login: r}
+	}
 	return fmt.Errorf("%s: %w", r.address(), err)
+}
+
+// explainProxy says why a ProxyCommand ended before the login, unless an sshd behind it has only turned us away.
+func explainProxy(turnedAway error, said string, r *route) error {
+	if said == "" || strings.Contains(said, turnedAwayPhrase) {
+		return turnedAway
+	}
+	return &problem{
+		cause:  fmt.Errorf("its ProxyCommand failed%s", lastLines(said)),
+		advice: "check that `ssh " + r.alias + "` logs in",
+	}
 }

@@ -28,6 +28,7 @@ func TestAwait(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 
+	d.pulse = 100 * time.Millisecond
 	result := make(chan error, 1)
 	go func() { result <- d.Host(target).Await(t.Context()) }()
 	s := startServer(t, serverOptions{address: target.Address, port: target.Port, setup: `ln -sf "$1"/keys /etc/test_keys`})
@@ -68,10 +69,10 @@ func (r *trigger) Read(p []byte) (int, error) {
 func TestDrops(t *testing.T) {
 	t.Parallel()
 	s := startServer(t, serverOptions{})
-	for _, route := range []string{"direct", "bastion"} {
+	for _, route := range []string{"direct", "bastion", "OpenSSH"} {
 		t.Run(route, func(t *testing.T) {
 			w, target := newWire(t, s), s.target("root")
-			if route == "direct" {
+			if target.OpenSSH = route == "OpenSSH"; route != "bastion" {
 				target.Port = w.port
 			} else {
 				target.Bastion = fmt.Sprintf("127.0.0.1:%d", w.port)
@@ -160,9 +161,19 @@ func TestIPv6(t *testing.T) {
 
 func TestDial(t *testing.T) {
 	t.Parallel()
-	s := startServer(t, serverOptions{})
-	d := newDialer(t, Options{})
-	h := d.Host(s.target("free"))
+	for _, forwarding := range []string{"yes", "no"} {
+		s := startServer(t, serverOptions{config: "AllowTcpForwarding " + forwarding, setup: banners})
+		for _, user := range []string{"free", "bash", "tcsh", "fish"} {
+			t.Run(user+" with forwarding "+forwarding, func(t *testing.T) {
+				target := s.target(user)
+				target.OpenSSH = user == "bash"
+				testDial(t, newDialer(t, Options{}).Host(target))
+			})
+		}
+	}
+}
+
+func testDial(t *testing.T, h *Host) {
 	web := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))
 	web.EnableHTTP2, web.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	web.StartTLS()
@@ -191,9 +202,7 @@ func TestDial(t *testing.T) {
 			t.Errorf("%s: got %v", bad, err)
 		}
 	}
-	closed := startServer(t, serverOptions{config: "AllowTcpForwarding no"})
-	_, err = d.Host(closed.target("root")).Dial(t.Context(), "tcp", address)
-	_ = wantError[error](t, err, "web-1", "AllowTcpForwarding")
+	check(h.CheckDial(t.Context()))
 }
 
 func TestALoginIsOverdueOnlyOnceTheOthersStop(t *testing.T) {

@@ -58,6 +58,8 @@ type problem struct {
 	advice string
 	// final is set when waiting will not help.
 	final bool
+	// login is set if the built-in client lacks a key, a method or an algorithm for that route, which ssh may have.
+	login *route
 }
 
 func (p *problem) Error() string { return p.cause.Error() }
@@ -86,6 +88,8 @@ const (
 	KeyUnknown
 	// KeyUncertified is a host that a @cert-authority line covers, without a valid certificate from it.
 	KeyUncertified
+	// KeyRefusedByOpenSSH is any of these, as found by the operator's ssh.
+	KeyRefusedByOpenSSH
 )
 
 // HostKeyError means that a host did not prove who it is. Nothing was sent to it.
@@ -99,13 +103,16 @@ type HostKeyError struct {
 	// File and Line say where Want is. File is empty if it came from the provider.
 	File string
 	Line int
-	// Detail says what is wrong with a certificate.
+	// Detail says what is wrong with a certificate, or what ssh said.
 	Detail string
 }
 
 func (e *HostKeyError) Error() string {
 	const enrol = "check the fingerprint on the host's console, then log in once with ssh to add it to ~/.ssh/known_hosts"
 	switch {
+	case e.Problem == KeyRefusedByOpenSSH:
+		return fmt.Sprintf("%s: ssh does not trust the host's key; check its fingerprint on the host's console%s",
+			e.Host, lastLines(e.Detail))
 	case e.Problem == KeyRevoked:
 		return fmt.Sprintf("%s: host key %s is revoked by %s:%d; give the host a new key", e.Host, e.Got, e.File, e.Line)
 	case e.Problem == KeyUnknown:

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 
 	"golang.org/x/crypto/ssh"
@@ -28,112 +27,70 @@ type Command struct {
 // Exec runs a command as the login user. A command that fails is no error: its code says so.
 func (h *Host) Exec(ctx context.Context, cmd Command) (exitCode int, err error) {
 	defer h.hold()()
-	s, err := h.session(ctx)
+	var s *ssh.Session
+	err = h.withConn(ctx, func(c *conn) (err error) {
+		if s, err = c.client.NewSession(); err != nil {
+			return c.lost(err)
+		}
+		return nil
+	})
 	if err != nil {
 		return -1, err
 	}
 	// After connecting, which may ask for a passphrase on the same terminal.
 	if cmd.Terminal != nil {
-		fd := int(cmd.Terminal.Fd())
-		saved, err := term.MakeRaw(fd)
+		restore, err := lendTerminal(s, int(cmd.Terminal.Fd()))
 		if err != nil {
-			s.abandon()
-			return -1, fmt.Errorf("%s: preparing the terminal: %w", h.target.Name, err)
+			return -1, fmt.Errorf("%s: %w", h.target.Name, errors.Join(err, s.Close()))
 		}
-		defer func() { _ = term.Restore(fd, saved) }()
+		defer restore()
 	}
-	failed := make(chan error, 1)
+	s.Stdin, s.Stdout, s.Stderr = cmd.Stdin, cmd.Stdout, cmd.Stderr
+	defer context.AfterFunc(ctx, func() {
+		_ = s.Signal(ssh.SIGTERM)
+		h.Close() // A frozen host would never end the session.
+	})()
+	err = runLine(s, cmd.Line)
+	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
+		return exit.ExitStatus(), nil
+	}
+	if err != nil {
+		return -1, h.blame(ctx, lostProblem(err))
+	}
+	return 0, nil
+}
+
+func runLine(s *ssh.Session, line string) error {
+	if line != "" {
+		return s.Run(line)
+	}
+	if err := s.Shell(); err != nil {
+		return err
+	}
+	return s.Wait()
+}
+
+// lendTerminal gives a session a pty that follows the terminal's size, and makes the terminal raw until restore.
+func lendTerminal(s *ssh.Session, fd int) (restore func(), err error) {
+	columns, rows, _ := term.GetSize(fd) // Zeros tell sshd that it is unknown.
+	if err := s.RequestPty(cmp.Or(os.Getenv("TERM"), "xterm"), rows, columns, nil); err != nil {
+		return nil, errors.New("sshd refused a terminal; set PermitTTY yes in its sshd_config, or give a command to run")
+	}
+	saved, err := term.MakeRaw(fd)
+	if err != nil {
+		return nil, fmt.Errorf("preparing the terminal: %w", err)
+	}
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, syscall.SIGWINCH)
 	go func() {
-		if err := s.begin(cmd); err != nil {
-			failed <- err
-		} else if err := pump(s, cmd.Stdin); err != nil {
-			failed <- fmt.Errorf("reading the command's input: %w", err)
+		for range resized {
+			columns, rows, _ := term.GetSize(fd)
+			_ = s.WindowChange(rows, columns)
 		}
 	}()
-	var streams sharedOutput
-	defer streams.close()
-	select {
-	case err = <-s.collect(streams.to(cmd.Stdout), streams.to(cmd.Stderr)):
-		if err == nil {
-			if exitCode, err = s.status(ctx); err != nil {
-				return -1, h.blame(ctx, err)
-			}
-			return exitCode, nil
-		}
-	case err = <-failed:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	s.abandon()
-	return -1, fmt.Errorf("%s: %w", h.target.Name, err)
-}
-
-// begin starts cmd. It returns only refusals: a lost connection shows when the session ends.
-func (s *session) begin(cmd Command) error {
-	if cmd.Terminal != nil {
-		fd := int(cmd.Terminal.Fd())
-		resized := make(chan os.Signal, 1)
-		signal.Notify(resized, syscall.SIGWINCH)
-		pty := ssh.Marshal(struct{ Term string }{cmp.Or(os.Getenv("TERM"), "xterm")})
-		pty = append(pty, windowSize(fd)...)
-		pty = append(pty, ssh.Marshal(struct{ Modes string }{"\x00"})...)
-		ok, err := s.SendRequest("pty-req", true, pty)
-		go s.followWindow(fd, resized)
-		if err == nil && !ok {
-			return errors.New("sshd refused a terminal; set PermitTTY yes in its sshd_config, or give a command to run")
-		}
-	}
-	kind, payload := "shell", []byte(nil)
-	if cmd.Line != "" {
-		kind, payload = "exec", ssh.Marshal(struct{ Command string }{cmd.Line})
-	}
-	if ok, err := s.SendRequest(kind, true, payload); err == nil && !ok {
-		return errors.New("sshd refused to start the command; its log says why")
-	}
-	return nil
-}
-
-func (s *session) followWindow(fd int, resized chan os.Signal) {
-	defer signal.Stop(resized)
-	for {
-		select {
-		case <-resized:
-			_, _ = s.SendRequest("window-change", false, windowSize(fd))
-		case <-s.done:
-			return
-		}
-	}
-}
-
-// windowSize encodes a terminal's size as in RFC 4254, sections 6.2 and 6.7.
-func windowSize(fd int) []byte {
-	columns, rows, _ := term.GetSize(fd) // zeros tell sshd that it is unknown
-	return ssh.Marshal(struct{ Columns, Rows, Width, Height uint32 }{Columns: uint32(columns), Rows: uint32(rows)})
-}
-
-// A sharedOutput lets Stdout and Stderr be one writer, and keeps both untouched once Exec has returned.
-type sharedOutput struct {
-	mu     sync.Mutex
-	closed bool
-}
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
-
-func (o *sharedOutput) to(w io.Writer) io.Writer {
-	return writerFunc(func(p []byte) (int, error) {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		if w == nil || o.closed {
-			return len(p), nil
-		}
-		return w.Write(p)
-	})
-}
-
-func (o *sharedOutput) close() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.closed = true
+	return func() {
+		signal.Stop(resized)
+		close(resized)
+		_ = term.Restore(fd, saved)
+	}, nil
 }

@@ -1,11 +1,14 @@
 package remote
 
 import (
+	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
+
+	"slipway/internal/wait"
 )
 
 // A Host is one machine, reached over one connection. It is safe for concurrent use.
@@ -16,13 +19,16 @@ type Host struct {
 	link   link
 	usage  usage
 	sudo   sudoGuard
+	// noForwarding is set once sshd has forbidden a tunnel. From then on relays take their place.
+	noForwarding atomic.Bool
+	relayLinks   [maxRelayLinks]link
 }
 
 // Await waits until a machine that is booting accepts a login. When ctx ends it
 // returns the last real error. A refused host key or an unusable key file ends it at once.
 func (h *Host) Await(ctx context.Context) error {
 	var last error
-	delay, deniedDelay := 50*time.Millisecond, 250*time.Millisecond
+	delay := 50 * time.Millisecond
 	for {
 		// A round trip, since a connection from before a reboot may still look alive.
 		err := h.withConn(ctx, func(c *conn) error { return c.ping(ctx) })
@@ -31,9 +37,10 @@ func (h *Host) Await(ctx context.Context) error {
 			delay = min(delay*5/4, 2*time.Second)
 			if errors.Is(err, errDenied) {
 				// Since 9.8, sshd charges 5 s for each failed login and bans an address that owes 15.
-				pause, deniedDelay = deniedDelay, min(10*deniedDelay, 5*time.Second)
+				// Both clients have tried.
+				pause = 10 * h.dialer.pulse
 			}
-			if last, err = err, sleep(ctx, pause); err == nil {
+			if last, err = err, wait.Sleep(ctx, pause); err == nil {
 				continue
 			}
 		}
@@ -53,41 +60,53 @@ func healable(err error) bool {
 }
 
 // Resolved returns the target with ~/.ssh/config and the defaults filled in. It does not connect.
-func (h *Host) Resolved() (Target, error) {
+// The options make ssh take the same way and trust the same host keys, with the provider's in vouchedFile.
+func (h *Host) Resolved(vouchedFile string) (t Target, options []string, err error) {
 	r, err := h.route()
 	if err != nil {
-		return Target{}, fmt.Errorf("%s: %w", h.target.Name, err)
+		return Target{}, nil, fmt.Errorf("%s: %w", h.target.Name, err)
 	}
-	t := h.target
+	t = h.target
 	t.Address, t.Port, t.User, t.Strict = r.host, r.port, r.user, r.strict
-	t.KeyFile, t.Bastion = r.keyFile(), r.via.String()
-	return t, nil
+	t.KeyFile, t.Bastion = cmp.Or(r.existingKeys()...), r.via.String()
+	return t, r.forOpenSSH(vouchedFile).Options(h.dialer.config.Flags()...), nil
 }
 
-// Login returns the user, and in base64 the key that the host accepted.
+// UnknownKey stands for the key of a connection that the operator's own ssh had open already.
+const UnknownKey = "unknown"
+
+// Login logs in. It returns the user, and the SHA-256 fingerprint of the key that the host accepted, if any.
 func (h *Host) Login(ctx context.Context) (user, key string, err error) {
 	err = h.withConn(ctx, func(c *conn) error {
-		if user = c.client.User(); c.key != nil {
-			key = base64.StdEncoding.EncodeToString(c.key.Marshal())
-		}
+		r, _ := h.route() // resolved before connecting
+		user, key = r.user, c.key
 		return nil
 	})
 	return user, key, err
 }
 
-// Close ends the connection and whatever is using it. A later call connects again.
-func (h *Host) Close() { h.link.drop() }
+// Close ends the connections and whatever is using them. A later call connects again.
+func (h *Host) Close() {
+	h.link.drop()
+	for i := range h.relayLinks {
+		h.relayLinks[i].drop()
+	}
+}
 
 // withConn calls open with a live connection. If that proves dead it calls open once
 // more with a fresh one, so open must not start anything on the host.
 func (h *Host) withConn(ctx context.Context, open func(*conn) error) error {
+	return h.withLink(ctx, &h.link, open)
+}
+
+func (h *Host) withLink(ctx context.Context, l *link, open func(*conn) error) error {
 	defer h.hold()()
 	r, err := h.route()
 	if err != nil {
 		return fmt.Errorf("%s: %w", h.target.Name, err)
 	}
 	for retried := false; ; retried = true {
-		c, err := h.link.get(ctx, h.dialer, r)
+		c, err := l.get(ctx, h.dialer, r)
 		if err == nil {
 			err = open(c)
 			// A host that fell silent would only double the wait.

@@ -29,7 +29,7 @@ type offer struct {
 func (r *keyring) offer(to *route) (*offer, error) {
 	o := new(offer)
 	var held []ssh.Signer
-	if to.useAgent {
+	if !to.onlyVouched {
 		var err error
 		if held, err = r.agentSigners(); err != nil {
 			o.skipped = append(o.skipped, fmt.Sprintf("ssh-agent: %v", err))
@@ -56,6 +56,7 @@ func (r *keyring) offer(to *route) (*offer, error) {
 			cause:  fmt.Errorf("no key to log in with (%s)", o),
 			advice: "set ssh.keyFile to a private key in OpenSSH or PEM format, or add one to ssh-agent",
 			final:  true,
+			login:  to,
 		}
 	}
 	return o, nil
@@ -129,8 +130,8 @@ func (s lockedSigner) SignWithAlgorithm(rand io.Reader, data []byte, _ string) (
 	return s.Sign(rand, data)
 }
 
-// noting returns signers that leave their key in used. Only one that the server would accept is asked to sign.
-func noting(signers []ssh.Signer, used *ssh.PublicKey) []ssh.Signer {
+// noting returns signers that leave their fingerprint in used. Only one that the server would accept is asked to sign.
+func noting(signers []ssh.Signer, used *string) []ssh.Signer {
 	noted := slices.Clone(signers)
 	for i, signer := range signers {
 		if s, ok := signer.(ssh.AlgorithmSigner); ok {
@@ -142,10 +143,10 @@ func noting(signers []ssh.Signer, used *ssh.PublicKey) []ssh.Signer {
 
 type notingSigner struct {
 	ssh.AlgorithmSigner
-	used *ssh.PublicKey
+	used *string
 }
 
 func (s notingSigner) SignWithAlgorithm(rand io.Reader, data []byte, algorithm string) (*ssh.Signature, error) {
-	*s.used = s.PublicKey()
+	*s.used = ssh.FingerprintSHA256(s.PublicKey())
 	return s.AlgorithmSigner.SignWithAlgorithm(rand, data, algorithm)
 }

@@ -5,11 +5,13 @@ package remote
 import (
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"slipway/internal/openssh"
 	"slipway/internal/progress"
 )
 
@@ -19,6 +21,8 @@ const (
 	maxHandshakes = 256
 	// maxStartups bounds logins in progress at one sshd, whose default is to start dropping at 10.
 	maxStartups = 4
+	// maxProxyStartups bounds logins in progress through ProxyCommands, which may all lead to one sshd.
+	maxProxyStartups = 8
 )
 
 // A Target says how to reach a host. What is unset comes from ~/.ssh/config,
@@ -46,6 +50,8 @@ type Target struct {
 	KeyAlias, BastionKeyAlias string
 	// Strict refuses an unknown host instead of pinning its key.
 	Strict bool
+	// OpenSSH leaves every login to the operator's ssh. Otherwise that is tried where the built-in client fails.
+	OpenSSH bool
 }
 
 // Options are what all of a Dialer's hosts share.
@@ -58,6 +64,8 @@ type Options struct {
 	KnownHosts string
 	// AskPassphrase is nil without a terminal. It is called once a key, and only if needed.
 	AskPassphrase func(file string) (string, error)
+	// UseTerminal is nil without a terminal. It gives do sole use of it, so that ssh can prompt there.
+	UseTerminal func(do func(screen io.Writer))
 	// Timeout bounds connecting and logging in. The default is 10 s.
 	Timeout  time.Duration
 	Progress progress.Reporter
@@ -66,9 +74,9 @@ type Options struct {
 // A Dialer owns the connections to hosts and bastions. It is safe for concurrent use.
 type Dialer struct {
 	opts       Options
-	config     *userConfig
 	keys       *keyring
 	handshakes semaphore
+	config     *openssh.Config
 	idle       idleHosts
 	// lastLogin is when one last succeeded; nil before the first.
 	lastLogin atomic.Pointer[time.Time]
@@ -96,7 +104,7 @@ func NewDialer(opts Options) *Dialer {
 	life, end := context.WithCancel(context.Background())
 	return &Dialer{
 		opts:       opts,
-		config:     newUserConfig(opts.Home, opts.Progress),
+		config:     openssh.NewConfig(opts.Home),
 		keys:       newKeyring(opts.AgentSocket, opts.AskPassphrase),
 		handshakes: make(semaphore, maxHandshakes),
 		idle:       idleHosts{limit: maxIdle},
@@ -165,12 +173,3 @@ func (s semaphore) acquire(ctx context.Context) error {
 }
 
 func (s semaphore) release() { <-s }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

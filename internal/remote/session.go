@@ -3,11 +3,11 @@ package remote
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sys/unix"
 )
 
 // maxSessions is sshd's default for MaxSessions.
@@ -76,20 +76,41 @@ func (c *conn) session(ctx context.Context) (*session, error) {
 	}
 }
 
+// sessionAtOnce is session for a caller that would rather go elsewhere than wait.
+func (c *conn) sessionAtOnce() (s *session, isFull bool, err error) {
+	select {
+	case c.sessions.slots <- struct{}{}:
+	default:
+		return nil, true, nil
+	}
+	if s, isFull, err = c.open(); s == nil {
+		c.sessions.slots.release()
+	}
+	return s, isFull, err
+}
+
+// open asks once for a session, for which the caller holds a slot.
+func (c *conn) open() (s *session, isFull bool, err error) {
+	channel, requests, err := c.client.OpenChannel("session", nil)
+	if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
+		return nil, true, nil
+	}
+	if err != nil {
+		return nil, false, c.lost(err)
+	}
+	s = &session{Channel: channel, conn: c, done: make(chan struct{})}
+	c.sessions.running.Add(1)
+	go s.watch(requests)
+	return s, false, nil
+}
+
 // admit asks for a session until sshd has room for it.
 func (c *conn) admit(ctx context.Context) (*session, error) {
 	gate := c.sessions
 	delay := time.Millisecond
 	for queued := false; ; queued = true {
-		channel, requests, err := c.client.OpenChannel("session", nil)
-		if err == nil {
-			s := &session{Channel: channel, conn: c, done: make(chan struct{})}
-			gate.running.Add(1)
-			go s.watch(requests)
-			return s, nil
-		}
-		if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused {
-			return nil, c.lost(err)
+		if s, isFull, err := c.open(); !isFull {
+			return s, err
 		}
 		if !queued {
 			if err := gate.queue.acquire(ctx); err != nil {
@@ -99,7 +120,7 @@ func (c *conn) admit(ctx context.Context) (*session, error) {
 		}
 		// sshd frees a session a moment after closing it, so a refusal with none running is not yet final.
 		if delay > time.Second && gate.running.Load() == 0 && len(gate.freed) == 0 {
-			return nil, &problem{cause: fmt.Errorf("sshd allows no session: %w", err), advice: "set MaxSessions to 1 or more in its sshd_config"}
+			return nil, &problem{cause: errors.New("sshd allows no session"), advice: "set MaxSessions to 1 or more in its sshd_config"}
 		}
 		select {
 		case <-gate.freed:
@@ -126,7 +147,7 @@ func (s *session) watch(requests <-chan *ssh.Request) {
 				Rest   []byte `ssh:"rest"`
 			}
 			s.exited = ssh.Unmarshal(req.Payload, &msg) == nil
-			s.code = signalCode(msg.Signal)
+			s.code = 128 + int(unix.SignalNum("SIG"+msg.Signal)) // as a shell reports it
 		default:
 			_ = req.Reply(false, nil)
 		}
@@ -139,15 +160,6 @@ func (s *session) watch(requests <-chan *ssh.Request) {
 	gate.running.Add(-1)
 	gate.slots.release()
 	close(s.done)
-}
-
-// signalCode is the status that a shell on Linux reports for a signal.
-func signalCode(name string) int {
-	numbers := map[string]int{
-		"HUP": 1, "INT": 2, "QUIT": 3, "ILL": 4, "ABRT": 6, "FPE": 8, "KILL": 9,
-		"USR1": 10, "SEGV": 11, "USR2": 12, "PIPE": 13, "ALRM": 14, "TERM": 15,
-	}
-	return 128 + numbers[name]
 }
 
 // status returns the exit code of a session that is done.

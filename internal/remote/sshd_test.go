@@ -271,6 +271,10 @@ func together(n int, f func(i int)) {
 	wg.Wait()
 }
 
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
 // A wire is the network before a server. It can be frozen or cut.
 type wire struct {
 	port   int

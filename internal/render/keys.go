@@ -12,6 +12,7 @@ import (
 	"slipway/internal/facts"
 	"slipway/internal/layout"
 	"slipway/internal/provider"
+	"slipway/internal/remote"
 )
 
 // The list has a key a line, after that key's base64 alone. The users are all whose files Slipway has ever kept.
@@ -32,9 +33,9 @@ func authorizedKeys(h *host) {
 		list += base64.StdEncoding.EncodeToString(key.Marshal()) + " " + strings.TrimSpace(line) + "\n"
 	}
 	for line := range strings.Lines(string(had.Content)) {
-		if inUse := h.Facts.LoginKey + " "; strings.HasPrefix(line, inUse) && !strings.Contains(list, inUse) {
+		if key, _, _ := strings.Cut(line, " "); mayBeInUse(h.Facts, key) && !strings.Contains(list, key+" ") {
 			list += line
-			h.notes = append(h.notes, "the key that this run logs in with has left ssh.authorizedKeys, and stays until a run with another key revokes it")
+			h.notes = append(h.notes, keptKeyNote(h.Facts))
 		}
 	}
 	users := append(strings.Fields(string(h.Facts.Files[keyUsers].Content)), h.Facts.LoginUser)
@@ -45,4 +46,28 @@ func authorizedKeys(h *host) {
 	u.reads(public(keyUsers, fmt.Sprintln(strings.Join(slices.Compact(slices.Sorted(slices.Values(users))), " "))))
 	u.Service = append(u.Service, "ExecReload="+script+" write")
 	u.finish(script + " write")
+}
+
+// KeysInUse returns, in base64, those of the keys that Slipway keeps on a host with which this run may have logged in.
+func KeysInUse(h *facts.Host) (keys []string) {
+	for line := range strings.Lines(string(h.Files[keyList].Content)) {
+		if key, _, _ := strings.Cut(line, " "); mayBeInUse(h, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func mayBeInUse(h *facts.Host, base64Key string) bool {
+	blob, _ := base64.StdEncoding.DecodeString(base64Key) // What is not base64 is no key either.
+	key, err := ssh.ParsePublicKey(blob)
+	return err == nil && (h.LoginKey == remote.UnknownKey || h.LoginKey == ssh.FingerprintSHA256(key))
+}
+
+func keptKeyNote(h *facts.Host) string {
+	if h.LoginKey == remote.UnknownKey {
+		return "no key is revoked, because this run shares a connection of your ssh and cannot tell which key that uses; " +
+			"end it with `ssh -O exit HOST`, and run this again"
+	}
+	return "the key that this run logs in with has left ssh.authorizedKeys, and stays until a run with another key revokes it"
 }

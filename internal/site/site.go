@@ -39,7 +39,9 @@ type Options struct {
 	Getenv func(string) (string, bool)
 	// AskPassphrase is nil without a terminal.
 	AskPassphrase func(file string) (string, error)
-	Progress      progress.Reporter
+	// UseTerminal is nil without one too. It lets ssh prompt there.
+	UseTerminal func(do func(screen io.Writer))
+	Progress    progress.Reporter
 }
 
 // A Site is one spec's machines, as the operator's machine reaches them.
@@ -68,7 +70,8 @@ func Open(cfg *spec.Config, opts Options) (*Site, error) {
 	s.Software = inputs.NewSoftware(cfg, s.State, opts.Bundle, s.localOptions())
 	s.dialer = remote.NewDialer(remote.Options{
 		Home: opts.Home, AgentSocket: opts.AgentSocket, KnownHosts: s.State.KnownHosts(),
-		AskPassphrase: opts.AskPassphrase, Progress: s.Progress, Timeout: cfg.Stretch(loginLimit),
+		AskPassphrase: opts.AskPassphrase, UseTerminal: opts.UseTerminal,
+		Progress: s.Progress, Timeout: cfg.Stretch(loginLimit),
 	})
 	s.provider, err = s.openProvider()
 	return s, err

@@ -324,4 +324,17 @@ type SSH struct {
 	Bastion string `yaml:"bastion,omitempty" check:"jumpHosts"`
 	// Refuse a host whose key is not known yet, instead of pinning the key on first use.
 	StrictHostKeys bool `yaml:"strictHostKeys,omitempty"`
+	// What logs in. `auto`, the default, is the built-in client, and your own `ssh` where that cannot.
+	Client SSHClient `yaml:"client,omitempty"`
 }
+
+// SSHClient says what logs in to a host.
+type SSHClient string
+
+// The SSH clients.
+const (
+	AutoClient SSHClient = "auto"
+	OpenSSH    SSHClient = "openssh"
+)
+
+func (SSHClient) values() []string { return texts(AutoClient, OpenSSH) }

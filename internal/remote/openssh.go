@@ -1,0 +1,105 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"slipway/internal/openssh"
+)
+
+// connectOpenSSH has the operator's ssh log in. Slipway then opens its channels through that ssh's control socket,
+// so scripts and tunnels work as they do over the built-in client.
+func (d *Dialer) connectOpenSSH(ctx context.Context, r *route) (*conn, error) {
+	if socket, err := net.Dial("unix", r.controlPath); r.controlPath != "" && err == nil {
+		return d.attach(ctx, socket, UnknownKey)
+	}
+	vouchedFile, err := writeVouched(r.vouched)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.Remove(vouchedFile) }()
+	// Pinning no key makes the file, with its header, before ssh adds to it.
+	if _, err := pin(ctx, d.opts.KnownHosts, ""); err != nil {
+		return nil, err
+	}
+	login := openssh.Login{Host: r.forOpenSSH(vouchedFile), ConnectTimeout: d.timeout(r),
+		OnTouch: func() { d.opts.Progress.Note("%s: touch your security key", r.name) }}
+	// Logins that need no answer from the operator go side by side, and the others take turns on the terminal.
+	master, err := d.config.LogIn(ctx, login)
+	if errors.Is(explainOpenSSH(err, r), errDenied) && d.opts.UseTerminal != nil {
+		d.opts.UseTerminal(func(screen io.Writer) {
+			login.Screen = screen
+			login.OnTouch = func() { _, _ = fmt.Fprintf(screen, "%s: touch your security key\n", r.name) }
+			master, err = d.config.LogIn(ctx, login)
+		})
+	}
+	if err != nil {
+		return nil, explainOpenSSH(err, r)
+	}
+	return d.attach(ctx, master, master.Key)
+}
+
+// writeVouched returns a temporary known_hosts file in which the keys stand for any host.
+func writeVouched(keys []ssh.PublicKey) (path string, err error) {
+	f, err := os.CreateTemp("", "slipway-")
+	if err != nil {
+		return "", err
+	}
+	for _, key := range keys {
+		_, err = fmt.Fprintf(f, "* %s", ssh.MarshalAuthorizedKey(key))
+	}
+	return f.Name(), errors.Join(err, f.Close())
+}
+
+// forOpenSSH describes r to ssh. vouchedFile must hold the keys that the provider vouches for.
+func (r *route) forOpenSSH(vouchedFile string) *openssh.Host {
+	if r == nil {
+		return nil
+	}
+	h := &openssh.Host{
+		Alias: r.alias, User: r.user, Port: r.port, KeyFiles: r.existingKeys(), OnlyKeyFiles: r.onlyVouched,
+		KnownHosts: slices.Clone(r.knownHosts), KeyAlias: r.keyAlias, Strict: r.strict || r.onlyVouched,
+		Via: r.via.forOpenSSH(vouchedFile), ProxyCommand: r.proxyCommand,
+	}
+	if r.vouched != nil {
+		h.KnownHosts = append(h.KnownHosts, vouchedFile)
+	}
+	return h
+}
+
+func explainOpenSSH(err error, r *route) error {
+	failed, ok := errors.AsType[*openssh.LoginError](err)
+	if !ok {
+		return err
+	}
+	switch said := failed.Said; {
+	case strings.Contains(said, "Host key verification failed"):
+		return &HostKeyError{Host: r.name, Problem: KeyRefusedByOpenSSH, Detail: said}
+	case strings.Contains(said, "Permission denied"), strings.Contains(said, "Too many authentication failures"):
+		err = fmt.Errorf("%s %w: %w", r.address(), errDenied, err)
+	case strings.Contains(said, turnedAwayPhrase):
+		err = fmt.Errorf("%s %w: %w", r.address(), errTurnedAway, err)
+	}
+	return &problem{cause: err, advice: fmt.Sprintf("check that `ssh -l %s -p %d %s` logs in", r.user, r.port, r.alias)}
+}
+
+// attach opens a connection over a control socket.
+func (d *Dialer) attach(ctx context.Context, socket net.Conn, key string) (*conn, error) {
+	c := newConn(ctx, socket, nil)
+	transport, channels, requests, err := ssh.NewControlClientConn(c.stream)
+	if err != nil {
+		c.kill(err)
+		return nil, err
+	}
+	c.key = key
+	c.start(ssh.NewClient(transport, channels, requests), d.pulse)
+	return c, nil
+}
