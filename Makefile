@@ -8,6 +8,7 @@ LIBVIRT_PACKAGES := libvirt-daemon libvirt-daemon-driver-qemu qemu-system-x86 qe
 MOTO := bin/moto/bin/moto_server
 KUBEADM := bin/kubeadm/bin/kubeadm
 VM_IMAGE := bin/debian.qcow2
+HOST_IMAGES := $(addprefix bin/hosts/,bullseye bookworm trixie forky)
 FIRST_RELEASE := bin/slipway-ff84b56
 SHELLCHECK := bin/shellcheck/bin/shellcheck
 LINT_VERSION := 2.12.2
@@ -19,10 +20,10 @@ REAL_CLOUD := OS_CLIENT_CONFIG_FILE,SLIPWAY_TEST_OS_CLOUD,SLIPWAY_TEST_OS_IMAGE,
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GOFLAGS,GOPROXY,CGO_ENABLED,$(REAL_CLOUD) env "PATH=$$PATH:/usr/sbin:/sbin")
 SLIPWAY := $(AS_ROOT) $(CURDIR)/bin/slipway
 E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway SLIPWAY_E2E_FIRST_RELEASE=$(CURDIR)/$(FIRST_RELEASE) \
-	SLIPWAY_TEST_MOTO=$(CURDIR)/$(MOTO) \
+	SLIPWAY_TEST_MOTO=$(CURDIR)/$(MOTO) SLIPWAY_TEST_HOST_IMAGES=$(CURDIR)/bin/hosts \
 	SLIPWAY_TEST_VM_IMAGE=$(CURDIR)/$(VM_IMAGE) SLIPWAY_TEST_KUBEADM=$(CURDIR)/$(KUBEADM) BENCH_JSON=$(abspath $(BENCH_JSON)) go test -tags e2e,grpcnotrace -count=1 -p 1 -v
 
-.PHONY: build demo demo-down test test-unit test-guards test-race simulate test-e2e test-openstack test-gce test-aws test-libvirt test-versions conformance soak bench cis dist test-dist test-packages lint
+.PHONY: build demo demo-down test test-unit test-guards test-race simulate test-e2e test-openstack test-gce test-aws test-libvirt test-hosts test-versions conformance soak bench cis dist test-dist test-packages lint
 
 build:
 	go build -o bin/slipway ./cmd/slipway
@@ -57,7 +58,7 @@ simulate:
 	go test -count=1 -timeout 0 -run '^TestHistories' ./internal/sim -seed $(or $(SEED),1) -histories $(or $(HISTORIES),100000)
 
 test-e2e: build test-packages $(FIRST_RELEASE)
-	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Soak|Bench|Dist|Versions|Conformance)' ./internal/provider/local ./internal/render ./internal/host ./e2e
+	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Hosts$$|Soak|Bench|Dist|Versions|Conformance)' ./internal/provider/local ./internal/render ./internal/host ./e2e
 
 test-openstack: build test-packages
 	@scripts/install-packages python3-heat
@@ -113,6 +114,14 @@ test-libvirt: build test-packages $(VM_IMAGE)
 	@scripts/install-packages $(LIBVIRT_PACKAGES)
 	$(E2E) -timeout 60m ./internal/provider/libvirt
 	$(E2E) -timeout 60m -run '^TestLibvirt' ./e2e
+
+test-hosts: build test-packages $(HOST_IMAGES)
+	@scripts/install-packages qemu-system-x86 qemu-utils e2fsprogs
+	$(E2E) -timeout 120m -run '^TestHosts$$' ./e2e
+
+bin/hosts/%: scripts/build-host-image
+	@scripts/install-packages mmdebstrap debian-archive-keyring apt-utils e2fsprogs
+	$(AS_ROOT) scripts/build-host-image $* $(CURDIR)/$@
 
 $(MOTO):
 	micromamba create --quiet --yes --prefix $(CURDIR)/bin/moto -c conda-forge --override-channels moto flask flask-cors

@@ -101,6 +101,14 @@ func (h host) drop(t *testing.T, in, out string) (undo func()) {
 	return untilCleanup(t, func() { here(t, nft+"delete table inet e2e").ok(t) })
 }
 
+// breakTunnels leaves no way to the host's ports through SSH: sshd forwards nothing, and no bash can relay.
+func (h host) breakTunnels(t *testing.T) (undo func()) {
+	t.Helper()
+	const config, bash = "/etc/ssh/sshd_config.d/00-no-tunnels.conf", "/usr/local/bin/bash"
+	h.sh(t, "ln -s /bin/false "+bash+"; echo AllowTcpForwarding no >"+config+"; systemctl restart ssh").ok(t)
+	return untilCleanup(t, func() { h.sh(t, "rm "+config+" "+bash+"; systemctl restart ssh").ok(t) })
+}
+
 func untilCleanup(t *testing.T, undo func()) func() {
 	once := sync.OnceFunc(undo)
 	t.Cleanup(once)

@@ -26,6 +26,7 @@ type rack struct {
 	// operator is this machine's address on their subnet.
 	operator netip.Addr
 	subnet   netip.Prefix
+	bridge   string
 }
 
 // A server lets in the user ops, who has sudo, with the key ~/.ssh/site. Root cannot log in.
@@ -44,6 +45,12 @@ systemctl restart ssh`
 
 // newRack starts bare servers, and gives the test a HOME of its own.
 func newRack(t *testing.T, names ...string) rack {
+	t.Helper()
+	return newRackOf(t, nil, names...)
+}
+
+// newRackOf is newRack with further servers, each of which has a root folder of its own in place of the base image.
+func newRackOf(t *testing.T, roots map[string]string, names ...string) rack {
 	t.Helper()
 	check(t, interrupted.Err())
 	caches, err := os.UserCacheDir()
@@ -67,9 +74,19 @@ func newRack(t *testing.T, names ...string) rack {
 	t.Cleanup(func() { check(t, maker.Destroy(context.Background(), want.UID)) })
 	fleet, err := maker.Apply(t.Context(), want)
 	check(t, err)
+	for _, name := range slices.Sorted(maps.Keys(roots)) {
+		// A host keeps the base that it has started on.
+		base := filepath.Join(dir, "rack", "base")
+		check(t, os.Rename(base, filepath.Join(dir, "before-"+name)))
+		check(t, os.Symlink(roots[name], base))
+		want.Machines = append(want.Machines, provider.Wanted{Name: name, Pool: "bare"})
+		fleet, err = maker.Apply(t.Context(), want)
+		check(t, err)
+	}
 
 	state := decode[localState](t, readFile(t, filepath.Join(dir, "rack", "cluster.json")))
 	r := rack{servers: map[string]server{}, subnet: state.Subnet, operator: state.Subnet.Addr().Next()}
+	r.bridge = "slip" + state.ID
 	for _, m := range fleet.Machines {
 		s := server{host{m.Name, state.runDir() + "/runc"}, m.Address}
 		eventually(t, time.Minute, m.Name+" has booted", func() error {
@@ -90,9 +107,11 @@ func (r rack) fill(text string) string {
 	return strings.NewReplacer(pairs...).Replace(text)
 }
 
-func (r rack) spare() string {
+func (r rack) spare() string { return r.address(200) }
+
+func (r rack) address(last byte) string {
 	address := r.subnet.Addr().As4()
-	address[3] = 200
+	address[3] = last
 	return netip.AddrFrom4(address).String()
 }
 

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -22,6 +23,8 @@ type command struct {
 	args       []string
 	dir, stdin string
 	env        []string
+	// limit, if set, replaces commandLimit.
+	limit time.Duration
 }
 
 // A process is a command that has started. It does not outlive its test.
@@ -39,7 +42,7 @@ type result struct {
 
 func (c command) start(t *testing.T) *process {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), commandLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(c.limit, commandLimit))
 	p := &process{cmd: exec.CommandContext(ctx, c.args[0], c.args[1:]...), done: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.WaitDelay = c.dir, append(os.Environ(), c.env...), time.Second
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(c.stdin), &p.stdout, &p.stderr

@@ -11,7 +11,6 @@ import (
 	"slipway/internal/provider/libvirt/libvirttest"
 )
 
-// The machine is the tests' only one with a kernel of its own.
 func TestLibvirt(t *testing.T) {
 	site, root := libvirttest.Start(t)
 	key := filepath.Join(t.TempDir(), "key")

@@ -88,7 +88,7 @@ func prepare(realNetwork bool) error {
 		if err := fillVersions("1.33.4"); err != nil {
 			return err
 		}
-	case !selected("^TestCore"):
+	case !selected("^TestCore") && !selected("^TestHosts"):
 		services := []string{"-f", "testdata/cache-services.yaml"}
 		if err := fillVersions("1.33.4", "1.34.0"); err != nil {
 			return err

@@ -21,7 +21,8 @@ func TestCorePreflight(t *testing.T) {
 		echo 'Port 22
 		Port 10250' >/etc/ssh/sshd_config.d/00-ports.conf
 		systemctl daemon-reload; systemctl restart ssh`).ok(t)
-	r.servers["twin"].sh(t, "hostname USED; echo 'AllowTcpForwarding no' >/etc/ssh/sshd_config.d/00-tunnels.conf; systemctl restart ssh").ok(t)
+	r.servers["twin"].sh(t, "hostname USED").ok(t)
+	mendTunnels := r.servers["twin"].breakTunnels(t)
 	r.servers["taken"].sh(t, `mkdir /var/lib/slipway
 		echo '{"format": 1, "uid": "1234", "cluster": "other", "host": "taken"}' >/var/lib/slipway/stamp.json`).ok(t)
 	r.servers["no-sudo"].sh(t, "rm /etc/sudoers.d/ops").ok(t)
@@ -64,7 +65,8 @@ func TestCorePreflight(t *testing.T) {
 		c.spec = head + r.fill(`  twin: {pool: compute, address: "${twin}"}`) + "\n"
 		c.configure(t, "")
 		r.servers["master"].sh(t, "ip route del 10.244.7.0/24").ok(t)
-		r.servers["twin"].sh(t, `cd /etc/ssh; rm ssh_host_ed25519_key* sshd_config.d/00-tunnels.conf
+		mendTunnels()
+		r.servers["twin"].sh(t, `cd /etc/ssh; rm ssh_host_ed25519_key*
 			ssh-keygen -q -t ed25519 -N '' -f ssh_host_ed25519_key; systemctl restart ssh`).ok(t)
 		before := r.state(t)
 		c.slipway(t, "up", "--yes").fails(t, "nothing was changed", "twin: host key changed", "ssh-keygen -R")

@@ -19,9 +19,7 @@ func TestSafety(t *testing.T) {
 
 func brokenTunnel(t *testing.T, c *cluster) {
 	h, before := c.host(t, "master-1"), c.snapshot(t)
-	const file = "/etc/ssh/sshd_config.d/00-no-tunnels.conf"
-	h.sh(t, "echo AllowTcpForwarding no >"+file+"; systemctl restart ssh").ok(t)
-	undo := untilCleanup(t, func() { h.sh(t, "rm "+file+"; systemctl restart ssh").ok(t) })
+	undo := h.breakTunnels(t)
 	r := c.slipway(t, "up", "--yes", "--set", "settings.etcd.flags.snapshot-count='5000'")
 	r.fails(t, "master-1: sshd forbids forwarding", "nothing was changed", "the log of this run is")
 	logFile := strings.TrimSpace(r.stderr[strings.LastIndex(r.stderr, " "):])

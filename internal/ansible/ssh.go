@@ -55,7 +55,8 @@ func (c sshCommand) jumps(h *host) (string, error) {
 	if len(words) > 0 && words[0] == "exec" {
 		words = words[1:]
 	}
-	notJump := errors.New("its ProxyCommand is not `ssh -W %h:%p HOST` or `ssh HOST nc %h %p`, so it is no bastion; put it in ~/.ssh/config, where Slipway finds it")
+	notJump := errors.New("its ProxyCommand is not `ssh -W %h:%p HOST` or `ssh HOST nc %h %p`, " +
+		"so it is no bastion; put it in ~/.ssh/config, where Slipway finds it")
 	if err != nil || len(words) == 0 || path.Base(words[0]) != "ssh" {
 		return "", notJump
 	}

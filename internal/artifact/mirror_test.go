@@ -71,7 +71,8 @@ func newMirror(t testing.TB) *mirror {
 	m.publishImage(t, "k8s/pause:"+upstream().Version(release.Pause), "pause", "amd64", "arm64")
 	m.publishImage(t, "k8s/coredns/coredns:v"+upstream().Version(release.CoreDNS), "coredns", "amd64", "arm64")
 	for component, repo := range map[string]string{
-		release.Traefik: "hub/library/traefik:v", release.Registry: "hub/library/registry:", release.Busybox: "hub/library/busybox:",
+		release.Traefik: "hub/library/traefik:v", release.Registry: "hub/library/registry:",
+		release.Busybox:   "k8s/e2e-test-images/busybox:",
 		release.LocalPath: "hub/rancher/local-path-provisioner:v", release.MetricsServer: "k8s/metrics-server/metrics-server:v",
 	} {
 		m.publishImage(t, repo+upstream().Version(component), component, "amd64", "arm64")

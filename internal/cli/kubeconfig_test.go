@@ -25,7 +25,7 @@ func must[T any](value T, err error) T {
 
 // adminKubeconfig is a new cluster's, named demo.
 func adminKubeconfig() []byte {
-	ca := must(pki.Load(must(pki.NewKeys(record.KeyPair{}, time.Now())))).Cluster
+	ca := must(pki.Load(must(pki.NewKeys(record.KeyPair{}, pki.ECDSAKey, time.Now())))).Cluster
 	pair := must(ca.Issue(pki.Request{User: "me", Groups: []string{pki.AdminGroup}}, time.Now()))
 	return ca.Kubeconfig("demo-admin", pair, pki.Context{Name: "demo", Host: "192.0.2.1", Port: 6443})
 }

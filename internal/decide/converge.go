@@ -213,7 +213,7 @@ func (r *round) nextRecord(d *Decision, live facts.Cluster, keys *record.Keys) (
 		if err != nil {
 			return nil, err
 		}
-		if next.Keys, err = pki.NewKeys(issuer, r.world.Now); err != nil {
+		if next.Keys, err = pki.NewKeys(issuer, r.NewTokenKey, r.world.Now); err != nil {
 			return nil, err
 		}
 	}

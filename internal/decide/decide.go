@@ -9,6 +9,7 @@ import (
 
 	"slipway/internal/backup"
 	"slipway/internal/desired"
+	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/record"
 	"slipway/internal/release"
@@ -32,6 +33,8 @@ type Intent struct {
 	KeepFirstDNS bool
 	// NewUID is the cluster's if it turns out not to exist.
 	NewUID string
+	// NewTokenKey makes the service-account key of a new cluster, or of a rotation.
+	NewTokenKey pki.KeyMaker
 }
 
 // A Goal is what one round works towards.

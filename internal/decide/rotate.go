@@ -158,7 +158,7 @@ func (r *round) freshAuthorities(keys record.Keys) (record.Authorities, error) {
 
 func (RotateServiceAccountKey) step(r *round, settled *Decision) (rotationStep, error) {
 	rotation := settled.Record.Keys.ServiceAccountRotation
-	next, err := pki.AdvanceServiceAccount(settled.Record.Keys)
+	next, err := pki.AdvanceServiceAccount(settled.Record.Keys, r.NewTokenKey)
 	switch {
 	case rotation == nil:
 		return rotationStep{keys: &next, note: "phase 1 of 3: accept tokens from the old and a new key; " +

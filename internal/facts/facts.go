@@ -10,7 +10,6 @@ import (
 
 	"slipway/internal/layout"
 	"slipway/internal/record"
-	"slipway/internal/spec"
 )
 
 // Host is one host's report.
@@ -23,6 +22,17 @@ type Host struct {
 	Memory int64
 	// DiskFree is the room under /var/lib, in bytes.
 	DiskFree int64
+	// Mounts has the file system of each folder that programs run from. Only a host of no cluster reports NoExec.
+	Mounts map[string]Mount
+	// Kernel is the release that runs, and MissingModules those of distro.KernelModules that it lacks.
+	Kernel         string
+	MissingModules []string
+	// KernelUninstalled is set when that kernel's folder of modules is gone, as it may be after an update.
+	KernelUninstalled bool
+	// OpenFiles is the hard limit of systemd itself, or 0 if there is none.
+	OpenFiles int64
+	// CloudInitRuns is set while cloud-init is still setting up a host of no cluster.
+	CloudInitRuns bool
 	// Time is the host's wall clock at Clock.Seen.
 	Time  time.Time
 	Clock record.Clock
@@ -36,18 +46,22 @@ type Host struct {
 	// Container is set when the host shares a kernel that it may not tune.
 	Container bool
 	// CanRaiseLimits is CAP_SYS_RESOURCE: without it nothing may lower an OOM score either.
-	CanRaiseLimits bool
-	SELinux        bool
+	CanRaiseLimits    bool
+	SELinux, AppArmor bool
+	// Networkd is set when systemd-networkd has run since the boot.
+	Networkd bool
 	// Firewall is set when something other than the cluster drops or rejects packets.
 	Firewall bool
-	// Programs are those of the ones that Slipway may need that are installed. The policy module container-selinux counts as one.
+	// Programs are those of the ones that Slipway may need that are installed.
 	Programs map[string]bool
 
 	Addresses []Address
 	// DefaultLink carries the default route, if there is one.
 	DefaultLink string
-	Routes      []Route
-	Listeners   []Listener
+	// AcceptsRA has the links on which the kernel follows IPv6 router advertisements.
+	AcceptsRA map[string]bool
+	Routes    []Route
+	Listeners []Listener
 	// ResolvConf is the file with the real name servers, behind any local stub.
 	ResolvConf string
 	// NameServers are all that it lists, and ResolverOptions its lines for search domains and options.
@@ -92,15 +106,6 @@ func (h *Host) Version(component string) string {
 func Minor(version string) (n int) {
 	_, _ = fmt.Sscanf(strings.TrimPrefix(version, "v"), "1.%d", &n)
 	return n
-}
-
-// OS is a host's distribution.
-type OS struct {
-	// Family is empty for a distribution that Slipway does not know.
-	Family  spec.OSFamily
-	ID      string
-	Version string
-	Name    string
 }
 
 // An Address is one address of a link.

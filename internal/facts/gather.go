@@ -4,8 +4,10 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"strings"
 	"time"
 
+	"slipway/internal/distro"
 	"slipway/internal/layout"
 	"slipway/internal/record"
 )
@@ -41,18 +43,23 @@ const (
 const BackupUnit = "slipway-backup"
 
 const (
-	programs = "age systemctl ip ss flock tar sysctl modprobe mount iptables ipset conntrack haproxy keepalived curl nft exportfs mount.nfs mkfs.ext4 setsebool NetworkManager"
-	// These units are asked about even on a host of no cluster: another installer may own them.
-	units   = "containerd.service kubelet.service etcd.service docker.service k3s.service k0scontroller.service k0sworker.service atomic-openshift-node.service origin-node.service"
+	// basicPrograms are asked about beside those that Slipway can install.
+	basicPrograms = "systemctl ip ss flock NetworkManager"
+	// These units are asked about even on a host of no cluster: another installer may own them, or they get in the way.
+	units = "containerd.service kubelet.service etcd.service docker.service k3s.service k0scontroller.service " +
+		"k0sworker.service atomic-openshift-node.service origin-node.service fapolicyd.service"
 	folders = layout.EtcdData + " " + layout.EtcdLog + " " + layout.KubeletDir + " " + layout.ContainerdDir + " " + layout.KubernetesDir
 )
 
 // Gather asks a host for its facts in one round trip. With verify, it hashes every installed program.
 func Gather(ctx context.Context, name string, host record.Runner, verify bool) (*Host, error) {
+	programs := basicPrograms + " " + strings.Join(distro.Programs(), " ")
+	system := fmt.Sprintf("modules=%q mounted_folders=%q\n",
+		strings.Join(distro.KernelModules(), " "), strings.Join(mountedFolders(), " "))
 	vars := fmt.Sprintf("programs=%q known_units=%q folders=%q stamp=%s record=%s manifest=%s applied=%s pending=%s unit_dir=%s software=%s software_time=%d ctr=%s firewall=%s hosts=%s keys=%s backup_mark=%s verify=%t\n",
 		programs, units, folders, layout.Stamp, layout.Record, layout.Manifest, layout.Applied, layout.Pending,
 		layout.UnitDir, layout.SoftwareDir, layout.SoftwareTime, layout.Ctr, FirewallScript, HostsScript, KeysScript, layout.BackupMark, verify)
-	out, err := host.Run(ctx, vars+firewallFunctions+gatherScript, nil)
+	out, err := host.Run(ctx, system+vars+firewallFunctions+gatherScript, nil)
 	if err != nil {
 		return nil, err
 	}

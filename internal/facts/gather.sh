@@ -5,14 +5,38 @@ show() { [ ! -r "$1" ] || while IFS= read -r line || [ -n "$line" ]; do printf '
 echo @hostname; show /proc/sys/kernel/hostname
 echo @machine-id; show /etc/machine-id
 echo @os; show /etc/os-release
-echo @arch; uname -m
+read -r release </proc/sys/kernel/osrelease
+echo @kernel; echo "$release $(uname -m)"
 echo @memory; read -r _ kib _ </proc/meminfo; echo "$kib"
-echo @disk; stat -f -c '%a %S' /var/lib
+nearest=
+for folder in $mounted_folders; do
+	while [ ! -e "$folder/" ]; do folder=${folder%/*}; done
+	nearest="$nearest $folder/"
+done
+echo @disks; df -B1 --output=avail,target $nearest
+echo @mounts; [ -e "$stamp" ] || cat /proc/self/mounts
+echo @modules
+if [ ! -e /run/systemd/container ]; then
+	for module in $modules; do
+		[ -d "/sys/module/$module" ] || grep -q "/$module\.ko" "/lib/modules/$release"/modules.builtin "/lib/modules/$release"/modules.dep || echo "$module"
+	done
+fi
+echo @limits
+while read -r line; do
+	case $line in "Max open files"*) echo "$line" && break ;; esac
+done </proc/1/limits
 echo @status; show /proc/self/status
 echo @flags
 [ ! -e /sys/fs/cgroup/cgroup.controllers ] || echo cgroup2
 [ ! -e /run/systemd/container ] || echo container
 [ ! -e /sys/fs/selinux/enforce ] || echo selinux
+[ -e /run/systemd/container ] || [ "$(show /sys/module/apparmor/parameters/enabled)" != Y ] || echo apparmor
+[ -e "/lib/modules/$release/modules.dep" ] || echo kernel-gone
+[ ! -e /run/systemd/netif/state ] || echo networkd
+# cloud-init is slow to start, so it is asked only until it has written its result.
+if [ ! -e "$stamp" ] && [ ! -e /run/cloud-init/result.json ] && command -v cloud-init >/dev/null; then
+	case $(cloud-init status) in *running*) echo cloud-init ;; esac
+fi
 ! has_firewall || echo firewall
 [ ! -e "$firewall" ] || sh "$firewall" check >/dev/null || echo firewall-shut
 [ ! -e "$hosts" ] || sh "$hosts" check || echo hosts-edited
@@ -28,6 +52,12 @@ done
 echo @links; ip -o link show
 echo @addresses; ip -o address show scope global
 echo @routes; ip -4 -o route show
+echo @accept-ra
+for link in /proc/sys/net/ipv6/conf/*; do
+	case ${link##*/} in all | default | lo | veth*) continue ;; esac
+	read -r accepts <"$link/accept_ra"
+	[ "${accepts:-0}" = 0 ] || echo "${link##*/}"
+done
 echo @resolv; show /etc/resolv.conf
 echo @resolved; show /run/systemd/resolve/resolv.conf
 echo @occupied

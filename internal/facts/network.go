@@ -31,6 +31,7 @@ func (h *Host) readNetwork(s sections) {
 		}
 		h.Listeners = append(h.Listeners, listener)
 	}
+	h.AcceptsRA = s.set("accept-ra")
 	h.readResolver(s)
 }
 

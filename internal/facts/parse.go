@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"slipway/internal/layout"
 	"slipway/internal/record"
-	"slipway/internal/spec"
 )
 
 // sections are the lines of a report, by heading.
@@ -63,6 +61,8 @@ func Parse(out []byte, seen time.Time) (*Host, error) {
 	}
 	h := new(Host)
 	h.readMachine(s, seen)
+	h.readKernel(s)
+	h.readMounts(s)
 	h.readNetwork(s)
 	h.readUnits(s)
 	h.readSoftware(s)
@@ -72,11 +72,7 @@ func Parse(out []byte, seen time.Time) (*Host, error) {
 func (h *Host) readMachine(s sections, seen time.Time) {
 	h.Hostname, h.MachineID = s.text("hostname"), s.text("machine-id")
 	h.OS = parseOS(s["os"])
-	h.Arch = strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(s.text("arch"))
 	h.Memory = number(s.text("memory"), 10) << 10
-	for _, row := range s.rows("disk", 2) {
-		h.DiskFree = number(row[0], 10) * number(row[1], 10)
-	}
 	const capSysResource = 1 << 24
 	for _, row := range s.rows("status", 2) {
 		if row[0] == "CapEff:" {
@@ -88,30 +84,14 @@ func (h *Host) readMachine(s sections, seen time.Time) {
 	}
 	flags := s.set("flags")
 	h.CgroupV2, h.Container, h.SELinux = flags["cgroup2"], flags["container"], flags["selinux"]
-	h.Firewall = flags["firewall"]
+	h.Firewall, h.AppArmor, h.Networkd = flags["firewall"], flags["apparmor"], flags["networkd"]
+	h.CloudInitRuns = flags["cloud-init"]
 	h.Programs, h.Occupied = s.set("programs"), s.set("occupied")
 	if clock := s.rows("clock", 1); len(clock) == 3 {
 		uptime, _ := time.ParseDuration(clock[1][0] + "s")
 		h.Clock = record.Clock{BootID: clock[0][0], Uptime: uptime, Seen: seen}
 		h.Time = time.Unix(number(clock[2][0], 10), 0)
 	}
-}
-
-func parseOS(lines []string) OS {
-	values := map[string]string{}
-	for _, line := range lines {
-		key, value, _ := strings.Cut(line, "=")
-		values[key] = strings.Trim(value, `"'`)
-	}
-	os := OS{ID: values["ID"], Version: values["VERSION_ID"], Name: values["PRETTY_NAME"]}
-	kin := strings.Fields(values["ID"] + " " + values["ID_LIKE"])
-	switch {
-	case slices.Contains(kin, "debian"), slices.Contains(kin, "ubuntu"):
-		os.Family = spec.Debian
-	case slices.Contains(kin, "rhel"), slices.Contains(kin, "centos"), slices.Contains(kin, "fedora"):
-		os.Family = spec.RHEL
-	}
-	return os
 }
 
 func (h *Host) readMembership(s sections) (err error) {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"slipway/internal/layout"
 )
 
 const (
@@ -18,8 +20,18 @@ const (
 Web-1
 @memory
 4005632
-@disk
-1000 4096
+@disks
+   Avail Mounted on
+ 4096000 /var
+ 2048000 /
+ 4096000 /var
+ 4096000 /var
+@mounts
+/dev/sda1 / ext4 rw,noexec 0 0
+/dev/sda1 / ext4 rw,relatime 0 0
+/dev/sda2 /var xfs rw,nosuid,noexec 0 0
+@limits
+Max open files            20000                20000                files
 @clock
 5e1f0c52-7d0b-4b54-8a3e-0f6a1c2d3e4f
 86400.25 170000.10
@@ -29,8 +41,8 @@ Web-1
 PRETTY_NAME="Debian GNU/Linux 12 (bookworm)"
 VERSION_ID="12"
 ID=debian
-@arch
-x86_64
+@kernel
+6.12.0 x86_64
 @status
 Name:	sh
 CapEff:	000001fffeffffff
@@ -55,8 +67,8 @@ PRETTY_NAME="Ubuntu 24.04.1 LTS"
 VERSION_ID="24.04"
 ID=ubuntu
 ID_LIKE=debian
-@arch
-aarch64
+@kernel
+6.12.0 aarch64
 @status
 CapEff:	000001ffffffffff
 @flags
@@ -82,8 +94,8 @@ ID="rocky"
 ID_LIKE="rhel centos fedora"
 VERSION_ID="9.4"
 PRETTY_NAME="Rocky Linux 9.4 (Blue Onyx)"
-@arch
-x86_64
+@kernel
+6.12.0 x86_64
 @status
 CapEff:	000001ffffffffff
 @flags
@@ -170,6 +182,10 @@ func TestParseDistributions(t *testing.T) {
 			h.CgroupV2, h.CanRaiseLimits, h.SELinux, primary, h.Routes[0].To, h.ResolvConf, h.NameServers, h.Listeners)
 		if got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
+		}
+		if h.Mounts[layout.SoftwareDir] != (Mount{"/", 2048000, false}) || !h.Mounts[layout.KubeletDir].NoExec ||
+			h.Kernel != "6.12.0" || h.OpenFiles != 20000 {
+			t.Errorf("got %+v", h)
 		}
 		if h.Memory != 4005632<<10 || h.DiskFree != 4096000 || h.Clock.Uptime != 86400250*time.Millisecond || h.Time.Unix() != 1767225600 || h.Stamp != nil || h.Images != nil {
 			t.Errorf("got %+v", h)

@@ -17,6 +17,10 @@ import (
 type Reader interface {
 	// Await returns once a machine that may be booting lets us in.
 	Await(ctx context.Context) error
+	// LogIn tries once to log in, which may wait for its turn or for the operator.
+	LogIn(ctx context.Context) error
+	// AwaitCloudInit returns once cloud-init has finished, whether or not it has succeeded.
+	AwaitCloudInit(ctx context.Context) error
 	// Facts returns the host's report. With verify, every installed program is hashed.
 	Facts(ctx context.Context, verify bool) (*facts.Host, error)
 	// Record returns the host's copy of the record, or nil if it keeps none.
@@ -45,6 +49,7 @@ type Writer interface {
 	Serve(ctx context.Context, address netip.Addr, suffix string)
 	Fetch(ctx context.Context, offers []Offer, suffix string) (Fetched, error)
 	ImportImages(ctx context.Context, archives []string) error
+	// InstallPackages returns a *PackageLockError while another process uses the package manager.
 	InstallPackages(ctx context.Context, a plan.InstallPackages) error
 	Tidy(ctx context.Context, a plan.Tidy) error
 

@@ -2,13 +2,32 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
+	"slipway/internal/desired"
+	"slipway/internal/distro"
 	"slipway/internal/plan"
+	"slipway/internal/remote"
 	"slipway/internal/spec"
 )
 
+// A PackageLockError says that another process is using the host's package manager. Trying again will help.
+type PackageLockError struct {
+	// Reason is the package manager's own line, which names the lock and who holds it.
+	Reason string
+}
+
+func (e *PackageLockError) Error() string { return e.Reason }
+
+// lockMessage is how apt, dpkg, dnf 4 and dnf 5 say that a lock is taken.
+var lockMessage = regexp.MustCompile(
+	`Could not get lock .*|dpkg .* lock.* by another process.*|\w+ already locked by .*|Failed to obtain rpm .* lock.*`)
+
+// InstallPackages waits for no lock, so that its caller can say what it waits for.
 func (w *writer) InstallPackages(ctx context.Context, a plan.InstallPackages) error {
 	var names, services []string
 	for _, p := range a.Packages {
@@ -23,26 +42,46 @@ func (w *writer) InstallPackages(ctx context.Context, a plan.InstallPackages) er
 	s.raw("trap '' TERM HUP PIPE")
 	switch w.facts.OS.Family {
 	case spec.Debian:
-		// A new cloud machine is often still running its own apt.
-		s.raw("export DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=l")
-		s.raw("apt-get -q -o DPkg::Lock::Timeout=300 update >&2 || true")
-		if a.Upgrade {
-			s.raw("apt-get -q -y -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold upgrade >&2")
-		}
-		s.each("apt-get -q -y -o DPkg::Lock::Timeout=300 install --no-install-recommends >&2", names)
+		s.apt(names, a.Upgrade)
 	case spec.RHEL:
-		if a.Upgrade {
-			s.raw("dnf -q -y upgrade >&2")
-		}
-		s.each("dnf -q -y install >&2", names)
+		s.dnf(names, a.Upgrade)
 	default:
 		return fmt.Errorf("%s is not a distribution whose packages Slipway can install: install %s yourself",
-			w.facts.OS.Name, strings.Join(names, ", "))
+			w.facts.OS.PrettyName, strings.Join(names, ", "))
 	}
 	// Debian starts a package's service; these were not there a moment ago, so no one else uses them.
 	s.each("systemctl disable --now", services)
-	if err := w.run(ctx, "install packages", s); err != nil {
-		return fmt.Errorf("%w\nmend the host's package sources, or install %s yourself", err, strings.Join(names, ", "))
+
+	err := w.run(ctx, "install packages", s)
+	if err == nil {
+		return nil
 	}
-	return nil
+	if failed, ok := errors.AsType[*remote.ExitError](err); ok && lockMessage.MatchString(failed.Stderr) {
+		return &PackageLockError{lockMessage.FindString(failed.Stderr)}
+	}
+	advice := "mend the host's package sources, or install " + strings.Join(names, ", ") + " yourself"
+	if slices.ContainsFunc(a.Packages, func(p desired.Package) bool { return p.Program == distro.Modules }) {
+		advice += "; if the sources no longer have the modules of this kernel, update the host and reboot it"
+	}
+	return fmt.Errorf("%w\n%s", err, advice)
+}
+
+func (s *script) apt(names []string, upgrade bool) {
+	s.raw("export DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=l")
+	// One broken source need not stop the install, but lists that another process is still fetching must.
+	s.raw(`said=$(apt-get -q update 2>&1) || true; printf '%s\n' "$said" >&2`)
+	s.raw(`case $said in *"Could not get lock"*) exit 100 ;; esac`)
+	const aptGet = "apt-get -q -y -o DPkg::Lock::Timeout=0 -o Dpkg::Options::=--force-confold"
+	if upgrade {
+		s.raw(aptGet + " upgrade >&2")
+	}
+	s.each(aptGet+" install --no-install-recommends >&2", names)
+}
+
+func (s *script) dnf(names []string, upgrade bool) {
+	const dnf = "dnf -q -y --setopt=exit_on_lock=True"
+	if upgrade {
+		s.raw(dnf + " upgrade >&2")
+	}
+	s.each(dnf+" install >&2", names)
 }

@@ -45,6 +45,18 @@ func (r loggedRunner) Run(ctx context.Context, text string, stdin io.Reader) ([]
 // Await implements Reader.
 func (h *SSH) Await(ctx context.Context) error { return h.conn.Await(ctx) }
 
+// LogIn implements Reader.
+func (h *SSH) LogIn(ctx context.Context) error {
+	_, _, err := h.conn.Login(ctx)
+	return err
+}
+
+// AwaitCloudInit implements Reader.
+func (h *SSH) AwaitCloudInit(ctx context.Context) error {
+	_, err := h.named("wait for cloud-init").Run(ctx, "cloud-init status --wait || true", nil)
+	return err
+}
+
 // Facts implements Reader.
 func (h *SSH) Facts(ctx context.Context, verify bool) (*facts.Host, error) {
 	reported, err := facts.Gather(ctx, h.name, h.named("gather facts"), verify)

@@ -59,7 +59,10 @@ func (l *look) gather(ctx context.Context) error {
 				return err
 			}
 		}
-		Each(asking, func(m *world.Machine) { l.ask(ctx, m, logins.await(ctx, m)) })
+		Each(asking, func(m *world.Machine) {
+			l.ask(ctx, m, logins.await(ctx, m))
+			l.awaitCloudInit(ctx, m)
+		})
 		if err := errors.Join(context.Cause(ctx), l.chooseRecord()); err != nil {
 			return err
 		}
@@ -93,6 +96,10 @@ func (l *look) unlockedHolders(locked map[*world.Machine]bool) (holders []*world
 
 // ask gives a machine its facts, or the reason why they are unknown.
 func (l *look) ask(ctx context.Context, m *world.Machine, noLogin error) {
+	reader := l.Site.Reader(m)
+	if noLogin == nil {
+		noLogin = reader.LogIn(ctx) // It has limits of its own, and may wait for the operator.
+	}
 	if noLogin != nil {
 		m.Facts = world.Unknown[*facts.Host](noLogin)
 		return
@@ -100,7 +107,6 @@ func (l *look) ask(ctx context.Context, m *world.Machine, noLogin error) {
 	limit := l.Spec.Stretch(factsLimit)
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	reader := l.Site.Reader(m)
 	reported, err := reader.Facts(ctx, l.Verify)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = &remote.UnreachableError{Host: m.Name, Err: fmt.Errorf("it gave no facts within %s", limit)}

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/crypto/ssh"
 )
 
 // masterScript runs ssh until its stdin closes, so that ssh ends even if Slipway is killed.
@@ -62,10 +64,17 @@ func (c *Config) LogIn(ctx context.Context, login Login) (*Master, error) {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	socketFile := filepath.Join(dir, "socket")
+	socketFile, vouchedFile := filepath.Join(dir, "socket"), filepath.Join(dir, "vouched")
+	var vouched []byte
+	for _, key := range login.Host.Vouched {
+		vouched = fmt.Appendf(vouched, "* %s", ssh.MarshalAuthorizedKey(key))
+	}
+	if err := os.WriteFile(vouchedFile, vouched, 0o600); err != nil {
+		return nil, err
+	}
 
 	log := &loginLog{Login: login}
-	process, err := start(ctx, log.read, masterScript, c.masterArguments(login, socketFile)...)
+	process, err := start(ctx, log.read, masterScript, c.masterArguments(login, socketFile, vouchedFile)...)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +87,7 @@ func (c *Config) LogIn(ctx context.Context, login Login) (*Master, error) {
 	return &Master{Conn: socket, Key: key, process: process}, nil
 }
 
-func (c *Config) masterArguments(login Login, socketFile string) []string {
+func (c *Config) masterArguments(login Login, socketFile, vouchedFile string) []string {
 	everyHop := append(c.Flags(), options(
 		"HashKnownHosts=no", "UpdateHostKeys=no", "CheckHostIP=no",
 		fmt.Sprintf("BatchMode=%t", login.Screen == nil),
@@ -86,9 +95,10 @@ func (c *Config) masterArguments(login Login, socketFile string) []string {
 	)...)
 	// The operator's forwardings, local command and agent are meant for their own sessions.
 	bare := options("ClearAllForwardings=yes", "PermitLocalCommand=no", "ForwardAgent=no", "RemoteCommand=none")
-	master := append(options("ControlPersist=no", "FingerprintHash=sha256"), "-v", "-N", "-M", "-S", percents(socketFile))
-	host := login.Host
-	return slices.Concat(master, bare, host.loginFlags(), host.Options(everyHop...), []string{"--", host.Alias})
+	master := []string{"-N", "-M", "-S", percents(socketFile), "-o", "ControlPersist=no"}
+	verbose := []string{"-v", "-o", "FingerprintHash=sha256"} // That is how ssh tells which key it has used.
+	way := login.Host.Options(vouchedFile, everyHop...)
+	return slices.Concat(master, verbose, bare, login.Host.loginFlags(), way, []string{"--", login.Host.Alias})
 }
 
 // awaitSocket waits until ssh has logged in, and so listens on its control socket.

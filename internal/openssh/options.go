@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/crypto/ssh"
 )
 
 // A Host says how ssh is to reach one sshd, where Slipway knows better than the operator's configuration.
@@ -17,8 +19,10 @@ type Host struct {
 	OnlyKeyFiles bool
 	// KnownHosts are the files of host keys. Unless Strict is set, ssh adds a new host to the first.
 	KnownHosts []string
-	KeyAlias   string
-	Strict     bool
+	// Vouched are host keys that the provider knows.
+	Vouched  []ssh.PublicKey
+	KeyAlias string
+	Strict   bool
 	// Via is the bastion just before, or nil. Without one there may be a ProxyCommand, with its tokens filled in.
 	Via          *Host
 	ProxyCommand string
@@ -35,7 +39,8 @@ func (h *Host) loginFlags() []string {
 
 // Options returns the flags for the way to the host and for its host keys. everyHop goes to the bastions as well.
 // Each of those is a ProxyCommand, since ProxyJump would pass on neither the key nor known_hosts.
-func (h *Host) Options(everyHop ...string) []string {
+// vouchedFile must hold the Vouched keys, as known_hosts would.
+func (h *Host) Options(vouchedFile string, everyHop ...string) []string {
 	checking := "accept-new"
 	if h.Strict {
 		checking = "yes"
@@ -44,12 +49,16 @@ func (h *Host) Options(everyHop ...string) []string {
 	for _, file := range h.KnownHosts {
 		files = append(files, configPath(file))
 	}
+	if h.Vouched != nil {
+		files = append(files, configPath(vouchedFile))
+	}
 	proxy := cmp.Or(percents(h.ProxyCommand), "none")
 	if via := h.Via; via != nil {
-		jump := slices.Concat([]string{"ssh"}, via.loginFlags(), via.Options(everyHop...))
+		jump := slices.Concat([]string{"ssh"}, via.loginFlags(), via.Options(vouchedFile, everyHop...))
 		proxy = percents(ShellLine(jump...)) + " -W '[%h]:%p' " + percents(ShellLine(via.Alias))
 	}
-	all := options("UserKnownHostsFile="+strings.Join(files, " "), "StrictHostKeyChecking="+checking, "ProxyCommand="+proxy)
+	all := options("UserKnownHostsFile="+strings.Join(files, " "),
+		"StrictHostKeyChecking="+checking, "ProxyCommand="+proxy)
 	if h.KeyAlias != "" {
 		all = append(all, options("HostKeyAlias="+h.KeyAlias)...)
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
@@ -47,10 +48,28 @@ type Authorities struct {
 	ServiceAccountPublic string
 }
 
+// A KeyMaker returns a new private key in PEM.
+type KeyMaker func() (string, error)
+
+// RSAKey is for signing service-account tokens, since some services outside the cluster verify only RS256.
+func RSAKey() (string, error) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return "", err
+	}
+	return encodeKey(key)
+}
+
+// ECDSAKey is thousands of times quicker than RSAKey.
+func ECDSAKey() (string, error) {
+	_, text, err := newKey()
+	return text, err
+}
+
 // NewKeys makes the keys of a new cluster. The issuer may be zero.
-func NewKeys(issuer record.KeyPair, now time.Time) (record.Keys, error) {
+func NewKeys(issuer record.KeyPair, newTokenKey KeyMaker, now time.Time) (record.Keys, error) {
 	authorities, err1 := NewAuthorities(issuer, now)
-	_, serviceAccount, err2 := newKey()
+	serviceAccount, err2 := newTokenKey()
 	secret := make([]byte, 64)
 	_, err3 := rand.Read(secret)
 	return record.Keys{

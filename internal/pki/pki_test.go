@@ -18,7 +18,7 @@ func must[T any](value T, err error) T {
 
 func TestALeafIsGoodForItsPurposeOnly(t *testing.T) {
 	now := time.Now()
-	ca := must(Load(must(NewKeys(record.KeyPair{}, now))))
+	ca := must(Load(must(NewKeys(record.KeyPair{}, ECDSAKey, now))))
 	server := must(ca.Cluster.Issue(Request{User: "api", Names: []string{"API.example.com", "192.0.2.1", ""}}, now))
 	client := must(ca.Cluster.Issue(Request{User: "me"}, now))
 	for _, c := range []struct {
@@ -47,7 +47,7 @@ func TestALeafIsGoodForItsPurposeOnly(t *testing.T) {
 
 func TestEnsureKeepsWhatIsGoodAndSaysWhyNot(t *testing.T) {
 	now := time.Now()
-	ca := must(Load(must(NewKeys(record.KeyPair{}, now))))
+	ca := must(Load(must(NewKeys(record.KeyPair{}, ECDSAKey, now))))
 	req := Request{User: "api", Names: []string{"a.example.com", "192.0.2.1"}}
 	have, foreign := must(ca.Cluster.Issue(req, now)), must(ca.Etcd.Issue(req, now))
 	for _, c := range []struct {
@@ -79,7 +79,7 @@ func TestEnsureKeepsWhatIsGoodAndSaysWhyNot(t *testing.T) {
 
 func TestAKubeconfigGivesItsCredentialsBack(t *testing.T) {
 	now := time.Now().Truncate(time.Second)
-	ca := must(Load(must(NewKeys(record.KeyPair{}, now)))).Cluster
+	ca := must(Load(must(NewKeys(record.KeyPair{}, ECDSAKey, now)))).Cluster
 	pair := must(ca.Issue(Request{User: "me", Groups: []string{AdminGroup}}, now))
 	file := ca.Kubeconfig("me", pair, Context{Name: "demo", Host: "2001:db8::1", Port: 6443})
 	if KubeconfigPair(file) != pair || !Certificates(file)[0].NotAfter.Equal(now.Add(LeafLifetime)) || !strings.Contains(string(file), "https://[2001:db8::1]:6443") {
@@ -91,7 +91,7 @@ func TestAKubeconfigGivesItsCredentialsBack(t *testing.T) {
 }
 
 func TestDamagedKeysAreNotQuoted(t *testing.T) {
-	keys := must(NewKeys(record.KeyPair{}, time.Now()))
+	keys := must(NewKeys(record.KeyPair{}, RSAKey, time.Now()))
 	line := strings.Split(keys.CA.Key, "\n")[1]
 	keys.CA.Key = keys.CA.Key[:120]
 	if _, err := Load(keys); err == nil || strings.Contains(err.Error(), line) {

@@ -65,10 +65,10 @@ func Advance(keys record.Keys, fresh record.Authorities) record.Keys {
 }
 
 // AdvanceServiceAccount returns the keys of the next phase: a new key is accepted, it signs, and the old one goes.
-func AdvanceServiceAccount(keys record.Keys) (record.Keys, error) {
+func AdvanceServiceAccount(keys record.Keys, newTokenKey KeyMaker) (record.Keys, error) {
 	switch r := keys.ServiceAccountRotation; {
 	case r == nil:
-		_, fresh, err := newKey()
+		fresh, err := newTokenKey()
 		keys.ServiceAccountRotation = &record.KeyRotation{Phase: record.Trust, Other: fresh}
 		return keys, err
 	case r.Phase == record.Trust:

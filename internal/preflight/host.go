@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -90,21 +89,6 @@ func (h *hostCheck) checkNewRoles() {
 	}
 	h.checkEmpty()
 	h.checkRanges()
-}
-
-func (h *hostCheck) checkSystem() {
-	major, _ := strconv.Atoi(strings.Split(h.OS.Version, ".")[0])
-	if h.OS.Family == "" || h.OS.Family == spec.RHEL && major < 8 {
-		h.fail("it runs %s: use Debian, Ubuntu, or the RHEL family from version 8", cmp.Or(h.OS.Name, "an unknown system"))
-	}
-	if h.Arch != "amd64" && h.Arch != "arm64" {
-		h.fail("its architecture is %s: use amd64 or arm64", h.Arch)
-	}
-	for _, need := range [][2]string{{"systemctl", "systemd"}, {"ip", "iproute2"}, {"ss", "iproute2"}, {"flock", "util-linux"}} {
-		if !h.Programs[need[0]] {
-			h.fail("it has no %s: install %s", need[0], need[1])
-		}
-	}
 }
 
 func (h *hostCheck) checkRoom() {

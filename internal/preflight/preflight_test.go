@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/distro"
 	"slipway/internal/facts"
 	"slipway/internal/fixture"
 	"slipway/internal/layout"
@@ -55,6 +56,15 @@ func (s *scene) runs(i int, unit, version string) {
 	s.Machines[i].Facts.Files[layout.UnitDir+"/"+unit+".service"] = facts.File{Content: []byte("ExecStart=" + layout.SoftwareDir + "/" + unit + "/" + version + "-0123456789ab/" + unit)}
 }
 
+func (s *scene) runsOn(id, version string) {
+	s.Machines[worker].Facts.OS.Distribution = distro.Find(id, "", version)
+}
+
+func (s *scene) lacksModule() {
+	h := s.Machines[worker].Facts
+	h.MissingModules, h.Programs[distro.Modules] = []string{"br_netfilter"}, false
+}
+
 func (s *scene) check() error {
 	s.Topology, s.Misplaced = topology.Build(s.Input.Input)
 	return preflight.Check(s.Input)
@@ -68,6 +78,22 @@ func TestCheck(t *testing.T) {
 		want   string
 	}{
 		{"empty hosts", false, func(*scene) {}, ""},
+		{"RHEL 8", false, func(s *scene) { s.runsOn("rhel", "8.10") }, "its HAProxy is older than 2.2"},
+		{"a member on RHEL 8", true, func(s *scene) { s.runsOn("rhel", "8.10") }, ""},
+		{"an unknown system", false, func(s *scene) { s.runsOn("alpine", "3.22") }, "does not know its packages"},
+		{"modules in a package", false, func(s *scene) { s.runsOn("rhel", "10.0"); s.lacksModule() }, ""},
+		{"modules in no package", false, (*scene).lacksModule, "lacks the modules br_netfilter"},
+		{"a kernel that was uninstalled", false, func(s *scene) {
+			s.runsOn("rhel", "10.0")
+			s.lacksModule()
+			s.Machines[worker].Facts.KernelUninstalled = true
+		}, "reboot it"},
+		{"fapolicyd", false, func(s *scene) {
+			s.Machines[worker].Facts.Units["fapolicyd"] = facts.Unit{Active: true}
+		}, "disable --now fapolicyd"},
+		{"a small /opt", false, func(s *scene) {
+			s.Machines[worker].Facts.Mounts = map[string]facts.Mount{layout.SoftwareDir: {Point: "/opt", Free: 5 << 20}}
+		}, "5 MiB free on /opt"},
 		{"a silent worker", false, func(s *scene) { s.silence(worker) }, ""},
 		{"unreachable is not empty", false, func(s *scene) { s.silence(master) }, "master-1 may hold this cluster already"},
 		{"a silent member", true, func(s *scene) { s.silence(master) }, ""},

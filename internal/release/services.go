@@ -1,5 +1,7 @@
 package release
 
+import "strings"
+
 // This file has the components that a cluster gets only when its spec asks.
 
 // Files from conda-forge that some images need beside their program.
@@ -101,7 +103,13 @@ func localPath() entry {
 func busybox() entry {
 	return entry{
 		files: []string{"busybox"}, image: true,
-		upstream: func(version string, _ Platform) Recipe { return pull("docker.io/library/busybox:" + version) },
+		upstream: func(version string, _ Platform) Recipe {
+			// Kubernetes numbers its copies, such as 1.37.0-1. An older cluster keeps the one from Docker Hub.
+			if strings.Contains(version, "-") {
+				return pull("registry.k8s.io/e2e-test-images/busybox:" + version)
+			}
+			return pull("docker.io/library/busybox:" + version)
+		},
 		packages: func(version, _ string) Recipe {
 			if version != "1.37.0" {
 				return Recipe{}

@@ -45,7 +45,8 @@ Host b
 		target Target
 		want   string
 	}{
-		{Target{Address: "web-1", User: "u"}, "u web-1.example.com 22 my key " + me + "@outer:22,jump@gate.example.com:22"},
+		{Target{Address: "web-1", User: "u"},
+			"u web-1.example.com 22 my key " + me + "@outer:22,jump@gate.example.com:22"},
 		{Target{Address: "web-2", User: "admin", Bastion: "none"}, "admin web-2.example.com 2022 my key "},
 		{Target{Address: "asked"}, "matched asked 22 id_ed25519 "},
 		{Target{Address: "web-9", User: "u", Port: 9, KeyFile: "~/.ssh/own", Bastion: "ssh://v@[::1]:2, x,mine"},
@@ -62,7 +63,8 @@ Host b
 			_ = wantError[error](t, err, c.want)
 			continue
 		}
-		key, way := strings.TrimPrefix(r.KeyFile, home+"/.ssh/"), r.Bastion+must(h.route()).proxyCommand
+		route := must(h.route())
+		key, way := strings.TrimPrefix(r.KeyFile, home+"/.ssh/"), route.via.String()+route.proxyCommand
 		if got := fmt.Sprintf("%s %s %d %s %s", r.User, r.Address, r.Port, key, way); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.target.Address, got, c.want)
 		}

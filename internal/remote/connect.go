@@ -148,7 +148,7 @@ func (d *Dialer) login(ctx context.Context, r *route, keys *offer) (*conn, error
 	defer done()
 	go func() {
 		if d.overdue(loggingIn, left) {
-			c.kill(fmt.Errorf("a connection to %s began, but no SSH login completed within %s", r.address(), d.timeout(r)))
+			c.kill(fmt.Errorf("connected to %s, but no SSH login completed within %s", r.address(), d.timeout(r)))
 		}
 	}()
 	authenticating := false

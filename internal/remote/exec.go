@@ -74,7 +74,7 @@ func runLine(s *ssh.Session, line string) error {
 func lendTerminal(s *ssh.Session, fd int) (restore func(), err error) {
 	columns, rows, _ := term.GetSize(fd) // Zeros tell sshd that it is unknown.
 	if err := s.RequestPty(cmp.Or(os.Getenv("TERM"), "xterm"), rows, columns, nil); err != nil {
-		return nil, errors.New("sshd refused a terminal; set PermitTTY yes in its sshd_config, or give a command to run")
+		return nil, errors.New("sshd refused a terminal; set PermitTTY yes in its sshd_config, or give a command")
 	}
 	saved, err := term.MakeRaw(fd)
 	if err != nil {

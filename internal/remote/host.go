@@ -67,9 +67,8 @@ func (h *Host) Resolved(vouchedFile string) (t Target, options []string, err err
 		return Target{}, nil, fmt.Errorf("%s: %w", h.target.Name, err)
 	}
 	t = h.target
-	t.Address, t.Port, t.User, t.Strict = r.host, r.port, r.user, r.strict
-	t.KeyFile, t.Bastion = cmp.Or(r.existingKeys()...), r.via.String()
-	return t, r.forOpenSSH(vouchedFile).Options(h.dialer.config.Flags()...), nil
+	t.Address, t.Port, t.User, t.KeyFile = r.host, r.port, r.user, cmp.Or(r.existingKeys()...)
+	return t, r.forOpenSSH().Options(vouchedFile, h.dialer.config.Flags()...), nil
 }
 
 // UnknownKey stands for the key of a connection that the operator's own ssh had open already.

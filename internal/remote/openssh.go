@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -21,16 +19,11 @@ func (d *Dialer) connectOpenSSH(ctx context.Context, r *route) (*conn, error) {
 	if socket, err := net.Dial("unix", r.controlPath); r.controlPath != "" && err == nil {
 		return d.attach(ctx, socket, UnknownKey)
 	}
-	vouchedFile, err := writeVouched(r.vouched)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.Remove(vouchedFile) }()
 	// Pinning no key makes the file, with its header, before ssh adds to it.
 	if _, err := pin(ctx, d.opts.KnownHosts, ""); err != nil {
 		return nil, err
 	}
-	login := openssh.Login{Host: r.forOpenSSH(vouchedFile), ConnectTimeout: d.timeout(r),
+	login := openssh.Login{Host: r.forOpenSSH(), ConnectTimeout: d.timeout(r),
 		OnTouch: func() { d.opts.Progress.Note("%s: touch your security key", r.name) }}
 	// Logins that need no answer from the operator go side by side, and the others take turns on the terminal.
 	master, err := d.config.LogIn(ctx, login)
@@ -47,32 +40,16 @@ func (d *Dialer) connectOpenSSH(ctx context.Context, r *route) (*conn, error) {
 	return d.attach(ctx, master, master.Key)
 }
 
-// writeVouched returns a temporary known_hosts file in which the keys stand for any host.
-func writeVouched(keys []ssh.PublicKey) (path string, err error) {
-	f, err := os.CreateTemp("", "slipway-")
-	if err != nil {
-		return "", err
-	}
-	for _, key := range keys {
-		_, err = fmt.Fprintf(f, "* %s", ssh.MarshalAuthorizedKey(key))
-	}
-	return f.Name(), errors.Join(err, f.Close())
-}
-
-// forOpenSSH describes r to ssh. vouchedFile must hold the keys that the provider vouches for.
-func (r *route) forOpenSSH(vouchedFile string) *openssh.Host {
+// forOpenSSH describes r to ssh.
+func (r *route) forOpenSSH() *openssh.Host {
 	if r == nil {
 		return nil
 	}
-	h := &openssh.Host{
+	return &openssh.Host{
 		Alias: r.alias, User: r.user, Port: r.port, KeyFiles: r.existingKeys(), OnlyKeyFiles: r.onlyVouched,
-		KnownHosts: slices.Clone(r.knownHosts), KeyAlias: r.keyAlias, Strict: r.strict || r.onlyVouched,
-		Via: r.via.forOpenSSH(vouchedFile), ProxyCommand: r.proxyCommand,
+		KnownHosts: r.knownHosts, Vouched: r.vouched, KeyAlias: r.keyAlias, Strict: r.strict || r.onlyVouched,
+		Via: r.via.forOpenSSH(), ProxyCommand: r.proxyCommand,
 	}
-	if r.vouched != nil {
-		h.KnownHosts = append(h.KnownHosts, vouchedFile)
-	}
-	return h
 }
 
 func explainOpenSSH(err error, r *route) error {

@@ -137,7 +137,7 @@ func (d *Dialer) followConfig(r *route, s openssh.Settings, target *route, depth
 	// The tokens become part of a command line, at places where quotes would be wrong.
 	for token, value := range map[string]string{"%h": r.host, "%n": r.alias, "%r": r.user} {
 		if strings.Contains(command, token) && Quote(value) != value {
-			return fmt.Errorf("a shell would misread %q in its ProxyCommand; write it there in place of %s", value, token)
+			return fmt.Errorf("a shell would misread %q in its ProxyCommand; write it there for %s", value, token)
 		}
 	}
 	r.proxyCommand = tokens.Replace(command)
@@ -184,12 +184,13 @@ func (d *Dialer) describeHop(h hop, s openssh.Settings, target *route) *route {
 	// The built-in client would ignore these, and so reach or trust another machine than ssh does.
 	onlyOpenSSH := []string{"knownhostscommand", "revokedhostkeys", "bindaddress", "bindinterface"}
 	isSet := func(keyword string) bool { return s.Get(keyword) != "" }
+	prefersOpenSSH := slices.ContainsFunc(onlyOpenSSH, isSet) || s.Get("proxyusefdpass") == "yes"
 	r := &route{
 		alias:          h.alias,
 		host:           cmp.Or(s.Get("hostname"), h.alias),
 		user:           cmp.Or(h.user, s.Get("user"), openssh.Account().Username),
 		port:           cmp.Or(h.port, port, 22),
-		openSSH:        slices.ContainsFunc(onlyOpenSSH, isSet) || s.Get("proxyusefdpass") == "yes",
+		openSSH:        prefersOpenSSH && target.passphrase == "", // ssh could not be given the passphrase
 		controlPath:    s.Get("controlpath"),
 		passphrase:     target.passphrase,
 		identitiesOnly: s.Get("identitiesonly") == "yes",

@@ -158,21 +158,17 @@ func (r *run) wait(ctx context.Context, becameRoot func()) ([]byte, error) {
 	}
 }
 
-// collect copies a session's output. The channel yields the writers' first error, or nil, once the session is done.
-func (s *session) collect(stdout, stderr io.Writer) <-chan error {
-	finished := make(chan error, 3)
-	var wg sync.WaitGroup
-	drain := func(dst io.Writer, src io.Reader) {
-		if _, err := io.Copy(dst, src); err != nil {
-			finished <- err
-		}
-	}
-	wg.Go(func() { drain(stdout, s) })
-	wg.Go(func() { drain(stderr, s.Stderr()) })
+// collect copies a session's output. The channel is closed once the session is done.
+func (s *session) collect(stdout, stderr *output) <-chan struct{} {
+	finished := make(chan struct{})
 	go func() {
+		var wg sync.WaitGroup
+		// Neither copy can fail: a lost connection only ends them.
+		wg.Go(func() { _, _ = io.Copy(stdout, s) })
+		_, _ = io.Copy(stderr, s.Stderr())
 		wg.Wait()
 		<-s.done
-		finished <- nil
+		close(finished)
 	}()
 	return finished
 }

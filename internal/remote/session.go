@@ -120,7 +120,7 @@ func (c *conn) admit(ctx context.Context) (*session, error) {
 		}
 		// sshd frees a session a moment after closing it, so a refusal with none running is not yet final.
 		if delay > time.Second && gate.running.Load() == 0 && len(gate.freed) == 0 {
-			return nil, &problem{cause: errors.New("sshd allows no session"), advice: "set MaxSessions to 1 or more in its sshd_config"}
+			return nil, &problem{cause: errors.New("sshd allows no session"), advice: "set MaxSessions above 0"}
 		}
 		select {
 		case <-gate.freed:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
@@ -75,12 +76,7 @@ func (r *run) sudoError(reason string) error {
 func (r *run) whyNotStarted(code int) error {
 	said := string(r.stderr.preamble)
 	mentions := func(phrases ...string) bool {
-		for _, phrase := range phrases {
-			if strings.Contains(said, phrase) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(said, phrase) })
 	}
 	switch {
 	case mentions(r.mark + noSudoSuffix):

@@ -20,7 +20,7 @@ func backupTimer(h *host) {
 	if cfg.Schedule == "" {
 		return
 	}
-	h.needs("curl", "curl", "curl")
+	h.needs("curl")
 	data := struct {
 		spec.Backup
 		Format                             int
@@ -29,7 +29,7 @@ func backupTimer(h *host) {
 	}{Backup: cfg, Format: backup.Format, Name: h.c.Spec.Name, Dir: layout.Backups, Mark: layout.BackupMark, Record: layout.Record, PKI: layout.PKIDir,
 		Endpoints: strings.Split(h.etcdServers(), ",")}
 	if data.Keep = cmp.Or(cfg.Keep, 7); len(cfg.Recipients) > 0 {
-		h.needs("age", "age", "age")
+		h.needs("age")
 	}
 	if cfg.Copy != "" {
 		var script strings.Builder

@@ -26,7 +26,7 @@ func renderWith(t *testing.T, change func(*render.Input), layers ...string) *des
 	if err != nil {
 		t.Fatal(err)
 	}
-	keys, err := pki.NewKeys(record.KeyPair{}, time.Now())
+	keys, err := pki.NewKeys(record.KeyPair{}, pki.ECDSAKey, time.Now())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,7 +18,7 @@ func dataDisk(h *host) {
 	if h.Is(spec.NFS) {
 		folders = append(folders, "/exports")
 	}
-	h.needs("mkfs.ext4", "e2fsprogs", "e2fsprogs")
+	h.needs("mkfs.ext4")
 	u := h.unit(dataDiskUnit, desired.System, "The data volume")
 	u.Type, u.Reloads = "oneshot", true
 	command := "sh " + u.reads(public("/etc/slipway/data.sh", h.template("data.sh", struct {

@@ -30,8 +30,8 @@ func virtualAddress(h *host) {
 	if !slices.Contains(holders, h.Host) {
 		return
 	}
-	h.needs("keepalived", "keepalived", "keepalived")
-	h.needs("curl", "curl", "curl")
+	h.needs("keepalived")
+	h.needs("curl")
 	u := h.unit("kube-api-vip", desired.Edge, "Virtual address of the Kubernetes API")
 	u.Health = "https://" + netip.AddrPortFrom(api.VirtualAddress, uint16(api.Port)).String() + "/readyz"
 	u.Reloads = true

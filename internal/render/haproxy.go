@@ -20,7 +20,7 @@ func apiProxy(h *host) {
 // Its files are under /etc/haproxy, where SELinux lets HAProxy read.
 func (u *unit) haproxy(bind string) {
 	h := u.h
-	h.needs("haproxy", "haproxy", "haproxy")
+	h.needs("haproxy")
 	ca := authority("/etc/haproxy/slipway-ca.crt", h.c.ca.Cluster.Chains)
 	type server struct {
 		Name    string
@@ -35,10 +35,20 @@ func (u *unit) haproxy(bind string) {
 		servers = append(servers, server{s.Node, netip.AddrPortFrom(address, uint16(h.c.Spec.API.Port))})
 	}
 	config := u.reads(public("/etc/haproxy/"+u.Name+".cfg", h.template("haproxy.cfg", struct {
-		Bind, CA string
-		Servers  []server
-	}{bind, u.reads(ca), servers})))
+		Bind, CA       string
+		Servers        []server
+		MaxConnections int64
+	}{bind, u.reads(ca), servers, h.maxConnections()})))
 	u.Type, u.Reloads = "notify", true
 	u.Service = append(u.Service, "ExecReload=haproxy -c -q -f "+config, "ExecReload=kill -USR2 $MAINPID", "KillMode=mixed", "SuccessExitStatus=143")
 	u.finish("haproxy -Ws -f " + config)
+}
+
+// maxConnections fits HAProxy into its unit's limit on open files, above which it would refuse to start.
+func (h *host) maxConnections() int64 {
+	const wanted, filesEach, otherFiles = 20000, 2, 500
+	if h.Facts.CanRaiseLimits || h.Facts.OpenFiles == 0 {
+		return wanted
+	}
+	return min(wanted, (h.Facts.OpenFiles-otherFiles)/filesEach)
 }

@@ -10,7 +10,6 @@ import (
 	"slipway/internal/layout"
 	"slipway/internal/pki"
 	"slipway/internal/record"
-	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
 
@@ -33,18 +32,22 @@ func (h *host) check(err error) {
 	}
 }
 
-// needs asks for a program from the distribution, by its package's name in each family.
-func (h *host) needs(program, debian, rhel string) {
-	p := desired.Package{Program: program, Name: debian}
-	if h.Facts.OS.Family == spec.RHEL {
-		p.Name = rhel
+// needs asks for a program from the host's distribution.
+func (h *host) needs(program string) {
+	if h.seen[program] {
+		return
 	}
+	h.seen[program] = true
+	p := desired.Package{Program: program, Name: h.Facts.OS.Package(program, h.Facts.Kernel)}
 	if program == "haproxy" || program == "keepalived" {
 		p.Service = program
 	}
-	if !h.seen[program] {
-		h.seen[program] = true
+	switch {
+	case p.Name != "":
 		h.out.Packages = append(h.out.Packages, p)
+	case !h.Facts.Programs[program]:
+		h.check(fmt.Errorf("it needs %s, which the usual sources of %s lack: install that yourself",
+			program, h.Facts.OS.PrettyName))
 	}
 }
 

@@ -66,8 +66,9 @@ func mayBeInUse(h *facts.Host, base64Key string) bool {
 
 func keptKeyNote(h *facts.Host) string {
 	if h.LoginKey == remote.UnknownKey {
-		return "no key is revoked, because this run shares a connection of your ssh and cannot tell which key that uses; " +
-			"end it with `ssh -O exit HOST`, and run this again"
+		return "no key is revoked, because this run shares a connection of your ssh " +
+			"and cannot tell which key that uses; end it with `ssh -O exit HOST`, and run this again"
 	}
-	return "the key that this run logs in with has left ssh.authorizedKeys, and stays until a run with another key revokes it"
+	return "the key that this run logs in with has left ssh.authorizedKeys, " +
+		"and stays until a run with another key revokes it"
 }

@@ -28,7 +28,7 @@ const (
 )
 
 func kubelet(h *host) {
-	h.needs("mount", "mount", "util-linux")
+	h.needs("mount")
 	u := h.unit("kubelet", desired.NodeAgents, "Kubernetes node agent")
 	u.After = []string{"containerd", "kube-api-proxy"}
 	u.Health = ports.KubeletHealthURL()

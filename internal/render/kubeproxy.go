@@ -9,7 +9,7 @@ import (
 
 // agent starts a node's network agent. All are root on one host, so they share one certificate, with a group for each.
 func (h *host) agent(name, description string) (u *unit, kubeconfig string) {
-	h.needs("iptables", "iptables", "iptables-nft")
+	h.needs("iptables")
 	u = h.unit(name, desired.NodeAgents, description)
 	u.After = []string{"slipway-kernel", "kube-api-proxy"}
 	if h.network.Path == "" {

@@ -84,8 +84,8 @@ func flannel(h *host) {
 
 // kubeRouter enforces NetworkPolicy, and does nothing else.
 func kubeRouter(h *host) {
-	h.needs("ipset", "ipset", "ipset")
-	h.needs("conntrack", "conntrack", "conntrack-tools")
+	h.needs("ipset")
+	h.needs("conntrack")
 	u, kubeconfig := h.agent("kube-router", "kube-router network policy controller")
 	u.After = append(u.After, "kube-proxy", "flanneld")
 	u.Health = local("http", ports.KubeRouterHealth, "/healthz")

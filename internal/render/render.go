@@ -62,7 +62,8 @@ var components = sync.OnceValue(func() []component {
 		{everywhere, nil, hostsBlock},
 		{everywhere, nil, authorizedKeys},
 		{everywhere, nil, dataDisk},
-		{everywhere, nil, distribution},
+		{everywhere, nil, securityModule},
+		{onNodes, nil, networkManagers},
 		{onNodes, nil, kernel},
 		{onNodes, nil, trustRegistry},
 		{onNodes, nil, registries},
@@ -221,7 +222,7 @@ func Render(in Input) (*desired.State, error) {
 func (h *host) render() error {
 	cfg := &h.c.Spec.Cluster
 	h.out.ProxyEnv = h.c.proxyEnv(h.Host)
-	h.needs("tar", "tar", "tar")
+	h.needs("tar")
 	for _, name := range h.c.softwareOf(h.Host) {
 		h.out.Software = append(h.out.Software, h.software(name))
 	}

@@ -25,19 +25,26 @@ import (
 
 func rendered(t *testing.T, hosts []string, layers ...string) (*desired.State, record.Keys) {
 	t.Helper()
-	c, err := topology.Build(fixture.Input(fixture.Spec(t, hosts, layers...)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	keys, err := pki.NewKeys(record.KeyPair{}, time.Now())
-	if err != nil {
-		t.Fatal(err)
-	}
-	state, err := render.Render(render.Input{Cluster: c, Keys: keys, Software: fixture.Software(t, "1.34", render.Needs(c)), Now: time.Now()})
+	state, keys, err := renderInput(t, fixture.Input(fixture.Spec(t, hosts, layers...)))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return state, keys
+}
+
+func renderInput(t *testing.T, in topology.Input) (*desired.State, record.Keys, error) {
+	t.Helper()
+	c, err := topology.Build(in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	keys, err := pki.NewKeys(record.KeyPair{}, pki.ECDSAKey, time.Now())
+	if err != nil {
+		t.Fatal(err)
+	}
+	software := fixture.Software(t, "1.34", render.Needs(c))
+	state, err := render.Render(render.Input{Cluster: c, Keys: keys, Software: software, Now: time.Now()})
+	return state, keys, err
 }
 
 func everyRole() []string { return []string{"api-1", "compute-1", "infra-1", "store-1"} }

@@ -2,17 +2,19 @@ package render
 
 import (
 	"slipway/internal/desired"
+	"slipway/internal/distro"
 	"slipway/internal/release"
 	"slipway/internal/spec"
 )
 
-// distribution settles with what a distribution runs that would get in the cluster's way.
-func distribution(h *host) {
+// securityModule lets the cluster work under the host's SELinux or AppArmor, which stays on.
+func securityModule(h *host) {
 	if h.Facts.SELinux {
 		selinux(h)
 	}
-	if h.Facts.Programs["NetworkManager"] && h.IsNode() {
-		networkManager(h)
+	// Without the parser, containerd runs pods unconfined. A member is left as it is.
+	if h.Facts.AppArmor && h.IsNode() && h.Facts.Stamp == nil && h.Facts.OS.Package("apparmor_parser", "") != "" {
+		h.needs("apparmor_parser")
 	}
 }
 
@@ -27,12 +29,12 @@ func selinux(h *host) {
 	if len(booleans) == 0 {
 		return
 	}
-	h.needs("setsebool", "policycoreutils", "policycoreutils")
+	h.needs("setsebool")
 	u := h.unit("slipway-selinux", desired.System, "SELinux settings for Kubernetes")
 	u.Type, u.Reloads = "oneshot", true
 	script := "sh " + u.reads(public("/etc/slipway/selinux.sh", h.template("selinux.sh", booleans)))
-	if h.IsNode() && h.Facts.OS.Family == spec.RHEL {
-		h.needs("container-selinux", "", "container-selinux")
+	if h.IsNode() && h.Facts.OS.Package(distro.ContainerPolicy, "") != "" {
+		h.needs(distro.ContainerPolicy)
 		// The label makes containerd run as container_runtime_t, which its shims and runc inherit. It is set
 		// at each start, since an upgrade or a relabelling of the disk leaves the program without it.
 		u.reads(public(desired.UnitPath("containerd")+".d/slipway-selinux.conf",
@@ -40,15 +42,4 @@ func selinux(h *host) {
 	}
 	u.Service = append(u.Service, "ExecReload="+script+" set", "ExecStop="+script+" restore", "\n[Unit]", "Before=kube-api-proxy.service kube-api-lb.service kube-api-vip.service")
 	u.finish(script + " set")
-}
-
-// networkManager keeps NetworkManager from taking over the pod network's links.
-func networkManager(h *host) {
-	u := h.unit("slipway-networkmanager", desired.System, "Keeps NetworkManager off the pod network")
-	u.Type, u.Reloads = "oneshot", true
-	u.reads(public("/etc/NetworkManager/conf.d/slipway.conf", h.template("networkmanager.conf", nil)))
-	const reload = "systemctl try-reload-or-restart NetworkManager.service"
-	// The dash forgives a NetworkManager that is installed but masked.
-	u.Service = append(u.Service, "ExecReload=-"+reload)
-	u.finish("-" + reload)
 }

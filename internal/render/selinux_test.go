@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"slipway/internal/artifact"
+	"slipway/internal/distro"
 	"slipway/internal/facts"
 	"slipway/internal/record"
 	"slipway/internal/release"
@@ -23,7 +24,8 @@ func TestDistributionFollowsFactsAndRoles(t *testing.T) {
 		Software: map[artifact.Ref]record.Software{{Component: release.Containerd}: {Component: release.Containerd}},
 	}}
 	c.Spec.API.VirtualAddress = netip.MustParseAddr("198.18.0.100")
-	rhel := facts.Host{SELinux: true, OS: facts.OS{Family: spec.RHEL}, Programs: map[string]bool{"NetworkManager": true}}
+	rhel := facts.Host{SELinux: true, OS: facts.OS{Distribution: distro.Find("rhel", "", "9")},
+		Programs: map[string]bool{"NetworkManager": true}}
 	for _, tc := range []struct {
 		role  spec.Role
 		facts facts.Host
@@ -36,7 +38,10 @@ func TestDistributionFollowsFactsAndRoles(t *testing.T) {
 		{spec.Worker, facts.Host{}, ""},
 	} {
 		h := &host{c: c, seen: map[string]bool{}, Host: &topology.Host{HostConfig: spec.HostConfig{Roles: []spec.Role{tc.role}}, Facts: &tc.facts}}
-		distribution(h)
+		securityModule(h)
+		if h.IsNode() {
+			networkManagers(h)
+		}
 		var all strings.Builder
 		for _, f := range h.out.Files {
 			all.Write(f.Content)

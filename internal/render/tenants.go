@@ -17,7 +17,7 @@ func onMultitenant(c *spec.Cluster, h *spec.HostConfig) bool {
 // new pod is closed until it is let in. NetworkPolicy could not do this: it starts open, and a rule
 // that admits a namespace's own pods would undo every stricter policy that the user adds.
 func tenants(h *host) {
-	h.needs("nft", "nftables", "nftables")
+	h.needs("nft")
 	k := h.c.Spec.Kubernetes
 	// A node's own addresses are the first two of its range.
 	table := h.template("tenants.nft", struct {
@@ -27,7 +27,11 @@ func tenants(h *host) {
 	// The table is a unit apart, so that it stays while the follower restarts, and goes when the mode does.
 	closed := h.unit("slipway-isolation", desired.System, "Closes the pod network between namespaces")
 	closed.Type, closed.Reloads = "oneshot", true
-	rules := closed.reads(public(layout.KubernetesDir+"/tenants.nft", table))
+	folder := layout.KubernetesDir
+	if h.Facts.SELinux {
+		folder = "/etc/slipway" // The policy does not let nft read what is labelled as Kubernetes's.
+	}
+	rules := closed.reads(public(folder+"/tenants.nft", table))
 	closed.Service = append(closed.Service, "ExecReload=systemctl --no-block try-restart slipway-tenants",
 		"ExecStop=-nft delete table inet slipway-tenants", "\n[Unit]", "Before=containerd.service kubelet.service")
 	closed.finish("nft -f " + rules)

@@ -46,9 +46,11 @@ func (c *cluster) localDisks(state *desired.State) error {
 	}
 	return c.addTemplate(state, volumesGroup, "local-disks.yaml", struct {
 		Image, Helper, Path string
-		Anywhere            bool
-	}{image, helper, c.localPath(), c.workloadNodes == 0})
+		Anywhere, SELinux   bool
+	}{image, helper, c.localPath(), c.workloadNodes == 0, slices.ContainsFunc(c.nodes, hasSELinux)})
 }
+
+func hasSELinux(h *topology.Host) bool { return h.Facts != nil && h.Facts.SELinux }
 
 func accessModes(v spec.Volume) []spec.AccessMode {
 	switch {
@@ -126,18 +128,30 @@ func volumeFolders(h *host) {
 			exports = append(exports, exportPath(name, v.NFS))
 		}
 		if volumes[name].NFS != nil && h.IsNode() {
-			h.needs("mount.nfs", "nfs-common", "nfs-utils")
+			h.needs("mount.nfs")
 		}
 	}
-	if folders = append(folders, exports...); len(folders) == 0 {
+	var forPods []string
+	if h.Facts.SELinux {
+		forPods = slices.Clone(folders)
+	}
+	if h.Facts.SELinux && h.IsNode() && h.c.Spec.Services.LocalDisks() {
+		forPods = append(forPods, h.c.localPath()) // The folder of each claim inherits the label.
+	}
+	folders = append(folders, exports...)
+	if len(folders) == 0 && len(forPods) == 0 {
 		return
 	}
 	u := h.unit("slipway-volumes", desired.System, "Folders of the cluster's volumes")
 	u.Type, u.Reloads = "oneshot", true
 	u.needsDataDisk()
-	command := "sh " + u.reads(public("/etc/kubernetes/volumes.sh", h.template("volumes.sh", struct{ Folders, Exports []string }{folders, exports})))
+	script := h.template("volumes.sh", struct {
+		Folders, Exports, ForPods []string
+		OurFolder                 string
+	}{folders, exports, forPods, defaultLocalPath})
+	command := "sh " + u.reads(public("/etc/kubernetes/volumes.sh", script))
 	if len(exports) > 0 {
-		h.needs("exportfs", "nfs-kernel-server", "nfs-utils")
+		h.needs("exportfs")
 		u.reads(public("/etc/exports.d/slipway.exports", h.template("exports", struct {
 			Paths   []string
 			Clients []*topology.Host

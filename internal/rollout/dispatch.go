@@ -43,7 +43,7 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 	case plan.RunHook:
 		return r.runHook(ctx, a, task)
 	case plan.InstallPackages:
-		return r.writer(h.Name).InstallPackages(ctx, a)
+		return r.installPackages(ctx, h, a, task)
 	case plan.Put:
 		return r.put(ctx, h, a, task)
 	case plan.ImportImages:

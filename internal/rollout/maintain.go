@@ -25,7 +25,7 @@ func (r *Rollout) maintain(ctx context.Context, h *topology.Host, a plan.Maintai
 			return err
 		}
 		task.Update("updating packages")
-		if err := r.writer(h.Name).InstallPackages(ctx, plan.InstallPackages{Upgrade: true, Env: a.Env}); err != nil {
+		if err := r.installPackages(ctx, h, plan.InstallPackages{Upgrade: true, Env: a.Env}, task); err != nil {
 			return err
 		}
 	}

@@ -67,6 +67,11 @@ func nothing(*machine) error { return nil }
 
 func (h reader) Await(ctx context.Context) error { return h.ask(ctx, "await", h.login, nothing) }
 
+// LogIn leaves a refusal to the question that follows.
+func (reader) LogIn(context.Context) error { return nil }
+
+func (h reader) AwaitCloudInit(ctx context.Context) error { return h.Await(ctx) }
+
 func (h reader) CheckTunnel(ctx context.Context) error {
 	return h.ask(ctx, "tunnel", h.tunnel, nothing)
 }

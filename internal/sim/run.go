@@ -13,6 +13,7 @@ import (
 	"slipway/internal/engine"
 	"slipway/internal/host"
 	"slipway/internal/observe"
+	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/progress"
 	"slipway/internal/provider"
@@ -89,7 +90,10 @@ func (c *cluster) do(cmd command) *run {
 }
 
 func (r *run) engine() *engine.Engine {
-	intent := &decide.Intent{Spec: r.spec, Limit: r.limit, EvictBarePods: r.evictBarePods, NewUID: record.NewUID()}
+	intent := &decide.Intent{
+		Spec: r.spec, Limit: r.limit, EvictBarePods: r.evictBarePods,
+		NewUID: record.NewUID(), NewTokenKey: pki.ECDSAKey,
+	}
 	intent.Files.ChartFiles = map[string][]byte{"app": []byte(r.files.chart)}
 	if r.files.manifests != "" {
 		intent.Files.Manifests = []render.Manifest{{Name: "app.yaml", Text: r.files.manifests}}

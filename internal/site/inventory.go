@@ -55,7 +55,8 @@ func (s *Site) Export(machines []*world.Machine, addresses map[string]spec.Addre
 			}
 		}
 		for _, key := range t.HostKeys {
-			fmt.Fprintln(&vouched, knownhosts.Normalize(net.JoinHostPort(t.Address, strconv.Itoa(t.Port))), strings.TrimSpace(key))
+			name := knownhosts.Normalize(net.JoinHostPort(t.Address, strconv.Itoa(t.Port)))
+			fmt.Fprintln(&vouched, name, strings.TrimSpace(key))
 		}
 		exported = append(exported, ansible.Machine{
 			HostConfig: config, Groups: m.Groups, Address: t.Address, Port: t.Port,

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/user"
+	"sync"
 	"time"
 
 	"slipway/internal/decide"
@@ -14,6 +15,7 @@ import (
 	"slipway/internal/host"
 	"slipway/internal/inputs"
 	"slipway/internal/observe"
+	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/progress"
 	"slipway/internal/provider"
@@ -91,6 +93,7 @@ func (s *Site) Observer() *observe.Observer {
 // Engine returns one for an intent, to which it adds the spec and its secrets.
 func (s *Site) Engine(intent decide.Intent, opts engine.Options) *engine.Engine {
 	intent.Spec, intent.Secrets, intent.NewUID = s.Spec, s.Secrets, record.NewUID()
+	intent.NewTokenKey = sync.OnceValues(pki.RSAKey)
 	return &engine.Engine{Options: opts, Site: s, Software: s.Software, Intent: &intent, Progress: s.Progress}
 }
 

@@ -139,6 +139,7 @@ func (l *local) apply(ctx context.Context, want provider.Want) error {
 	if err := c.ensureClientKey(); err != nil {
 		return err
 	}
+	raiseInotifyLimit(l.opts.reporter())
 	jobs := []func() error{func() error { return c.applyBalancer(ctx, want.Balancer, l.opts.reporter()) }}
 	for _, m := range c.Machines {
 		wanted := slices.Contains(want.Machines, provider.Wanted{Name: m.Name, Pool: m.Pool})

@@ -7,9 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"slipway/internal/progress"
 )
 
 // A program is one that the provider runs, with the Debian package that has it.
@@ -94,7 +97,7 @@ func poll(ctx context.Context, limit time.Duration, try func() error) error {
 	}
 }
 
-// A sysctl is the path of an on-or-off kernel setting under /proc/sys.
+// A sysctl is the path of a kernel setting under /proc/sys.
 type sysctl string
 
 func (s sysctl) on() bool {
@@ -120,4 +123,20 @@ func loadBridgeFilter(ctx context.Context) error {
 		errs = append(errs, ("net/bridge/bridge-nf-call-" + family).set("0"))
 	}
 	return errors.Join(errs...)
+}
+
+// raiseInotifyLimit makes room for the hosts, which all share root's allowance. The kernel's default is 128.
+func raiseInotifyLimit(report progress.Reporter) {
+	const key, enough, raised = "fs/inotify/max_user_instances", 1024, "8192"
+	text, _ := os.ReadFile("/proc/sys/" + key)
+	limit, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil || limit >= enough {
+		return
+	}
+	if err := sysctl(key).set(raised); err != nil {
+		report.Note("the hosts may run out of inotify instances: set fs.inotify.max_user_instances to %s (%v)",
+			raised, err)
+		return
+	}
+	report.Note("raised fs.inotify.max_user_instances from %d to %s, until this machine reboots", limit, raised)
 }

@@ -14,5 +14,5 @@ components:
   registry: {upstream: 3.1.2, packages: 3.1.3, module: registry}
   metrics-server: {upstream: 0.8.1, packages: 0.8.1, module: metrics-server}
   local-path-provisioner: {upstream: 0.0.37, packages: 0.0.37, module: local-path}
-  busybox: {upstream: 1.37.0, packages: 1.37.0}
+  busybox: {upstream: 1.37.0-1, packages: 1.37.0}
   helm: {upstream: 4.2.0, packages: 4.2.0}

@@ -64,6 +64,10 @@ data:
       priorityClassName: system-node-critical
       automountServiceAccountToken: false
       tolerations: [{operator: Exists}]
+{{- if .SELinux}}
+      # A confined pod could not delete the files of another.
+      securityContext: {seLinuxOptions: {type: spc_t, level: s0}}
+{{- end}}
       containers: [{name: helper, image: {{json .Helper}}, imagePullPolicy: IfNotPresent}]
 ---
 apiVersion: apps/v1

@@ -1,0 +1,43 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"slipway/internal/host"
+	"slipway/internal/plan"
+	"slipway/internal/progress"
+	"slipway/internal/topology"
+	"slipway/internal/wait"
+)
+
+const (
+	// packageLockLimit allows for the unattended upgrade that a new cloud image begins with.
+	packageLockLimit = 15 * time.Minute
+	packageLockPause = 2 * time.Second
+)
+
+// installPackages tries again for as long as another process uses the host's package manager.
+func (r *Rollout) installPackages(
+	ctx context.Context, h *topology.Host, a plan.InstallPackages, task progress.Task,
+) error {
+	for began, reported := time.Now(), false; ; reported = true {
+		err := r.writer(h.Name).InstallPackages(ctx, a)
+		if _, locked := errors.AsType[*host.PackageLockError](err); !locked {
+			return err
+		}
+		if time.Since(began) > packageLockLimit {
+			return fmt.Errorf("the package manager is still busy after %s: %w; let that end, and run this again",
+				packageLockLimit, err)
+		}
+		if !reported {
+			r.Progress.Note("%s: waiting for the package manager's lock: %v", h.Name, err)
+		}
+		task.Update("waiting for the package manager's lock")
+		if err := wait.Sleep(ctx, packageLockPause); err != nil {
+			return err
+		}
+	}
+}
