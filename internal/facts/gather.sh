@@ -6,7 +6,8 @@ echo @hostname; show /proc/sys/kernel/hostname
 echo @machine-id; show /etc/machine-id
 echo @os; show /etc/os-release
 read -r release </proc/sys/kernel/osrelease
-echo @kernel; echo "$release $(uname -m)"
+read -r machine </proc/sys/kernel/arch || machine=$(uname -m)
+echo @kernel; echo "$release $machine"
 echo @memory; read -r _ kib _ </proc/meminfo; echo "$kib"
 nearest=
 for folder in $mounted_folders; do
@@ -49,9 +50,11 @@ done
 for program in $programs; do
 	! command -v "$program" >/dev/null || echo "$program"
 done
-echo @links; ip -o link show
-echo @addresses; ip -o address show scope global
-echo @routes; ip -4 -o route show
+echo @network; ip -o -force -batch - <<END
+link show
+address show scope global
+route show
+END
 echo @accept-ra
 for link in /proc/sys/net/ipv6/conf/*; do
 	case ${link##*/} in all | default | lo | veth*) continue ;; esac

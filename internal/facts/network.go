@@ -1,27 +1,31 @@
 package facts
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
 )
 
 func (h *Host) readNetwork(s sections) {
+	// One run of ip lists the links, then their addresses, and then the routes.
 	mtu := map[string]int{}
-	for _, row := range s.rows("links", 5) {
-		name, _, _ := strings.Cut(strings.TrimSuffix(row[1], ":"), "@")
-		mtu[name] = int(number(after(row, "mtu"), 10))
-	}
-	for _, row := range s.rows("addresses", 4) {
-		if prefix, ok := parsePrefix(row[3]); ok {
-			h.Addresses = append(h.Addresses, Address{Prefix: prefix, Link: row[1], MTU: mtu[row[1]]})
-		}
-	}
-	for _, row := range s.rows("routes", 3) {
-		if row[0] == "default" && h.DefaultLink == "" {
-			h.DefaultLink = after(row, "dev")
-		} else if to, ok := parsePrefix(row[0]); ok {
-			h.Routes = append(h.Routes, Route{To: to, Link: after(row, "dev")})
+	for _, row := range s.rows("network", 3) {
+		isLink, isAddress := strings.HasPrefix(row[2], "<"), strings.HasPrefix(row[2], "inet")
+		switch {
+		case isLink:
+			name, _, _ := strings.Cut(strings.TrimSuffix(row[1], ":"), "@")
+			mtu[name] = int(number(after(row, "mtu"), 10))
+		case isAddress && strings.HasSuffix(row[0], ":"):
+			if prefix, ok := parsePrefix(after(row, row[2])); ok {
+				h.Addresses = append(h.Addresses, Address{Prefix: prefix, Link: row[1], MTU: mtu[row[1]]})
+			}
+		case row[0] == "default":
+			h.DefaultLink = cmp.Or(h.DefaultLink, after(row, "dev"))
+		default:
+			if to, ok := parsePrefix(row[0]); ok {
+				h.Routes = append(h.Routes, Route{To: to, Link: after(row, "dev")})
+			}
 		}
 	}
 	for _, row := range s.rows("listeners", 5) {

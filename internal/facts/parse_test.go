@@ -48,12 +48,10 @@ Name:	sh
 CapEff:	000001fffeffffff
 @flags
 container
-@links
+@network
 1: lo: <LOOPBACK,UP,LOWER_UP> mtu 65536 qdisc noqueue state UNKNOWN mode DEFAULT group default qlen 1000\    link/loopback 00:00:00:00:00:00 brd 00:00:00:00:00:00
 2: eth0@if9: <BROADCAST,MULTICAST,UP,LOWER_UP> mtu 1450 qdisc noqueue state UP mode DEFAULT group default qlen 1000\    link/ether 02:00:00:00:00:01 brd ff:ff:ff:ff:ff:ff link-netnsid 0
-@addresses
 2: eth0    inet 192.0.2.10/24 brd 192.0.2.255 scope global eth0\       valid_lft forever preferred_lft forever
-@routes
 default via 192.0.2.1 dev eth0 onlink
 192.0.2.0/24 dev eth0 proto kernel scope link src 192.0.2.10
 @resolv
@@ -73,12 +71,10 @@ ID_LIKE=debian
 CapEff:	000001ffffffffff
 @flags
 cgroup2
-@links
+@network
 2: ens4: <BROADCAST,MULTICAST,UP,LOWER_UP> mtu 1460 qdisc mq state UP mode DEFAULT group default qlen 1000\    link/ether 02:00:00:00:00:02 brd ff:ff:ff:ff:ff:ff\    altname enp0s4
-@addresses
 2: ens4    inet6 2001:db8::5/64 scope global dynamic noprefixroute \       valid_lft 86000sec preferred_lft 14000sec
 2: ens4    inet 198.51.100.5/32 metric 100 scope global dynamic ens4\       valid_lft 3000sec preferred_lft 3000sec
-@routes
 default via 198.51.100.1 dev ens4 proto dhcp src 198.51.100.5 metric 100
 198.51.100.1 dev ens4 proto dhcp scope link src 198.51.100.5 metric 100
 @resolv
@@ -101,13 +97,11 @@ CapEff:	000001ffffffffff
 @flags
 cgroup2
 selinux
-@links
+@network
 2: eno1: <BROADCAST,MULTICAST,UP,LOWER_UP> mtu 1500 qdisc mq state UP mode DEFAULT group default qlen 1000\    link/ether 02:00:00:00:00:03 brd ff:ff:ff:ff:ff:ff
 5: bond0.20@bond0: <BROADCAST,MULTICAST,UP,LOWER_UP> mtu 9000 qdisc noqueue state UP mode DEFAULT group default qlen 1000\    link/ether 02:00:00:00:00:04 brd ff:ff:ff:ff:ff:ff
-@addresses
 2: eno1    inet 192.0.2.30/24 brd 192.0.2.255 scope global noprefixroute eno1\       valid_lft forever preferred_lft forever
 5: bond0.20    inet 203.0.113.30/24 brd 203.0.113.255 scope global noprefixroute bond0.20\       valid_lft forever preferred_lft forever
-@routes
 default via 203.0.113.1 dev bond0.20 proto static metric 100
 default via 192.0.2.1 dev eno1 proto static metric 200
 203.0.113.0/24 dev bond0.20 proto kernel scope link src 203.0.113.30 metric 100
