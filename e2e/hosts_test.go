@@ -27,8 +27,8 @@ pools:
   compute: {roles: [worker]}
 hosts:
   trixie: {pool: master, address: "${trixie}"}
-  bullseye: {pool: compute, address: "${bullseye}"}
-  bookworm: {pool: compute, address: "${bookworm}"}
+  bullseye: {pool: master, address: "${bullseye}"}
+  bookworm: {pool: master, address: "${bookworm}"}
   testing: {pool: compute, address: %s}
 `
 
@@ -179,16 +179,30 @@ func wantPodsReachEachOther(t *testing.T, c *cluster) {
 
 func (m matrix) restartDaemons(t *testing.T, c *cluster) {
 	m.servers["bookworm"].sh(t, "systemctl restart NetworkManager firewalld; nm-online -sq; firewall-cmd --state").ok(t)
+	// The virtual address must be on the host whose networkd restarts.
+	others := []server{m.servers["bullseye"], m.servers["bookworm"]}
+	for _, s := range others {
+		s.sh(t, "systemctl stop kube-api-vip").ok(t)
+	}
+	m.wantVirtualAddress(t, c)
 	// With dual stack the pod network has such a rule.
 	wantText(t, m.servers["trixie"].sh(t, `ip rule add priority 8472 ipproto udp dport 9 table 8472
 		systemctl restart systemd-networkd systemd-resolved ufw
 		/usr/lib/systemd/systemd-networkd-wait-online --interface eth0 --ipv4
 		ufw status; ip rule; ip rule del priority 8472`).ok(t), "Status: active", "lookup 8472")
+	m.wantVirtualAddress(t, c)
+	for _, s := range others {
+		s.sh(t, "systemctl start kube-api-vip").ok(t)
+	}
+	wantPodsReachEachOther(t, c)
+	c.wantEmptyPlan(t)
+}
+
+func (m matrix) wantVirtualAddress(t *testing.T, c *cluster) {
+	t.Helper()
 	eventually(t, 30*time.Second, "the API answers at its virtual address", func() error {
 		return c.kubectl(t, "get", "--raw=/readyz", "--request-timeout=2s", "--server=https://"+m.spare()+":6443").err()
 	})
-	wantPodsReachEachOther(t, c)
-	c.wantEmptyPlan(t)
 }
 
 func (m matrix) kernel(t *testing.T, c *cluster) {
