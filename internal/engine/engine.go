@@ -129,8 +129,10 @@ func (r *run) loop(ctx context.Context) error {
 func (r *run) decideRound(ctx context.Context, w *world.World) (*decide.Decision, error) {
 	// A later round may no longer find the host that --limit names, if the first has removed it.
 	firstRound := r.Last == nil
-	if err := decide.CheckLimit(w, r.Intent.Spec, r.Intent.Limit); err != nil && firstRound {
-		return nil, err
+	if firstRound {
+		if err := decide.CheckLimit(w, r.Intent.Spec, r.Intent.Limit); err != nil {
+			return nil, err
+		}
 	}
 	d, err := r.decide(ctx, w, r.goal)
 	if err != nil {

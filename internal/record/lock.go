@@ -61,10 +61,10 @@ type Lock struct {
 	renewals sync.WaitGroup
 	lapsing  atomic.Bool
 
-	mu      sync.Mutex
-	hosts   map[string]Leaser
-	ends    map[string]time.Time
-	keepers []string
+	mu            sync.Mutex
+	hosts         map[string]Leaser
+	ends          map[string]time.Time
+	recordHolders []string
 }
 
 // NewLock returns a lock that holds nothing yet. lost is called if it lapses after Require.
@@ -100,19 +100,19 @@ func (l *Lock) Take(ctx context.Context, hosts map[string]Leaser) error {
 }
 
 // Require makes the lock depend on a majority of these hosts from now on.
-func (l *Lock) Require(keepers []string) error {
+func (l *Lock) Require(holders []string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	missing := map[string]error{}
-	for _, name := range keepers {
+	for _, name := range holders {
 		if !l.ends[name].After(time.Now()) {
 			missing[name] = fmt.Errorf("%s does not answer", name)
 		}
 	}
-	if err := majority(keepers, missing); err != nil {
+	if err := majority(holders, missing); err != nil {
 		return fmt.Errorf("cannot lock the cluster: %w", err)
 	}
-	l.keepers = keepers
+	l.recordHolders = holders
 	return nil
 }
 
@@ -120,11 +120,11 @@ func (l *Lock) Require(keepers []string) error {
 func (l *Lock) Ends() time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.keepers) == 0 {
+	if len(l.recordHolders) == 0 {
 		return time.Time{}
 	}
-	ends := make([]time.Time, len(l.keepers))
-	for i, name := range l.keepers {
+	ends := make([]time.Time, len(l.recordHolders))
+	for i, name := range l.recordHolders {
 		ends[i] = l.ends[name]
 	}
 	slices.SortFunc(ends, func(a, b time.Time) int { return b.Compare(a) })
@@ -139,9 +139,9 @@ func (l *Lock) Held() error {
 	return nil
 }
 
-// Drop stops leasing a host that has left the keepers, who are now these.
-func (l *Lock) Drop(name string, keepers []string) error {
-	if err := l.Require(keepers); err != nil {
+// Drop stops leasing a host that has left the record holders, who are now these.
+func (l *Lock) Drop(name string, holders []string) error {
+	if err := l.Require(holders); err != nil {
 		return err
 	}
 	l.mu.Lock()
@@ -151,11 +151,11 @@ func (l *Lock) Drop(name string, keepers []string) error {
 	return nil
 }
 
-// Across runs work that takes a host down, and with it that host's share of the lock. If that is the only keeper,
-// the lock is let lapse meanwhile and taken again: no one can hold it while the host is down.
+// Across runs work that takes a host down, and with it that host's share of the lock.
+// If that is the only record holder, the lock is let lapse meanwhile and taken again: no one can hold it while the host is down.
 func (l *Lock) Across(ctx context.Context, name string, work func() error) error {
 	l.mu.Lock()
-	alone := slices.Equal(l.keepers, []string{name})
+	alone := slices.Equal(l.recordHolders, []string{name})
 	l.mu.Unlock()
 	if !alone {
 		return work()

@@ -113,8 +113,8 @@ func TestTheLockIsRenewedUntilItsMajorityGoes(t *testing.T) {
 }
 
 func TestAHostRefusesScriptsOnceTheLeaseIsOver(t *testing.T) {
-	hosts := newHosts(t, "keeper", "worker")
-	l := mustTake(t, folderHosts{"keeper": hosts["keeper"]}, "me", "one")
+	hosts := newHosts(t, "holder", "worker")
+	l := mustTake(t, folderHosts{"holder": hosts["holder"]}, "me", "one")
 	worker := hosts["worker"]
 	clock := Clock{BootID: "first", Uptime: 1000 * time.Second, Seen: time.Now()}
 	fenced := func(script string) ([]byte, error) {

@@ -38,7 +38,7 @@ func (s *Store) Current() *Record {
 	return s.current
 }
 
-// Update stores an edited copy of the record. It counts once a majority of the keepers
+// Update stores an edited copy of the record. It counts once a majority of the record holders
 // have it, both as they were and as they will be.
 func (s *Store) Update(ctx context.Context, edit func(*Record)) error {
 	s.mu.Lock()
@@ -58,11 +58,11 @@ func (s *Store) Update(ctx context.Context, edit func(*Record)) error {
 		}
 		return host.WriteRecord(ctx, next)
 	})
-	// A keeper that retires may be dead, and has no say.
+	// A record holder that retires may be dead, and has no say.
 	retires := func(name string) bool { return !slices.Contains(next.Holders(), name) }
 	stayers := slices.DeleteFunc(before.Holders(), retires)
-	for _, keepers := range [][]string{stayers, next.Holders()} {
-		if err := majority(keepers, failed); err != nil {
+	for _, holders := range [][]string{stayers, next.Holders()} {
+		if err := majority(holders, failed); err != nil {
 			return fmt.Errorf("the record was not stored: %w", err)
 		}
 	}
@@ -100,15 +100,16 @@ func each(names []string, work func(name string) error) map[string]error {
 	return failed
 }
 
-func majority(keepers []string, failed map[string]error) error {
+func majority(holders []string, failed map[string]error) error {
 	var errs []error
-	for _, name := range keepers {
+	for _, name := range holders {
 		if err := failed[name]; err != nil {
 			errs = append(errs, err)
 		}
 	}
-	if len(errs) == 0 || len(keepers)-len(errs) > len(keepers)/2 {
+	if len(errs) == 0 || len(holders)-len(errs) > len(holders)/2 {
 		return nil
 	}
-	return fmt.Errorf("that takes %d of the control-plane hosts (%s):\n%w", len(keepers)/2+1, strings.Join(keepers, ", "), errors.Join(errs...))
+	return fmt.Errorf("that takes %d of the control-plane hosts (%s):\n%w",
+		len(holders)/2+1, strings.Join(holders, ", "), errors.Join(errs...))
 }

@@ -18,7 +18,7 @@ func keptBy(names ...string) func(*Record) {
 	}
 }
 
-func TestTheRecordLandsOnKeepersOnlyAndPrivately(t *testing.T) {
+func TestTheRecordLandsOnHoldersOnlyAndPrivately(t *testing.T) {
 	hosts := newHosts(t, "a", "b", "c", "worker")
 	const text = "it's `id` $(id) %s \\n \"é\"\n"
 	s := NewStore(nil, hosts.find)
@@ -44,7 +44,7 @@ func TestTheRecordLandsOnKeepersOnlyAndPrivately(t *testing.T) {
 	}
 }
 
-func TestAWriteTakesAMajorityOfOldAndNewKeepers(t *testing.T) {
+func TestAWriteTakesAMajorityOfOldAndNewHolders(t *testing.T) {
 	for _, c := range []struct {
 		name, before, after, down string
 		stored                    bool
@@ -53,7 +53,7 @@ func TestAWriteTakesAMajorityOfOldAndNewKeepers(t *testing.T) {
 		{"two of three are down", "a b c", "a b c", "a b", false},
 		{"newcomers cannot outvote the old", "a", "a b c", "a", false},
 		{"nor the old the newcomers", "a", "a b c", "b c", false},
-		{"a dead keeper retires", "a b c", "a b", "c", true},
+		{"a dead holder retires", "a b c", "a b", "c", true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			hosts := newHosts(t, "a", "b", "c")
