@@ -152,7 +152,8 @@ func (l *Lock) Drop(name string, holders []string) error {
 }
 
 // Across runs work that takes a host down, and with it that host's share of the lock.
-// If that is the only record holder, the lock is let lapse meanwhile and taken again: no one can hold it while the host is down.
+// If that is the only record holder, the lock is let lapse meanwhile and taken again:
+// no one can hold it while the host is down.
 func (l *Lock) Across(ctx context.Context, name string, work func() error) error {
 	l.mu.Lock()
 	alone := slices.Equal(l.recordHolders, []string{name})
