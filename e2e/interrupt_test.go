@@ -59,17 +59,27 @@ func killStoringKeys(t *testing.T, c *cluster, start func() *process) keys {
 const findPartialFiles = "find /etc /opt/slipway /var/lib/kubelet/pki -name '*.slipway-*'"
 
 // killMidTransfer leaves a host with a part of its programs, and returns the keys stored by then.
+// Any host may be the one that gets the programs from the operator, so all are held.
 func killMidTransfer(t *testing.T, c *cluster, start func() *process) keys {
-	h := c.host(t, "master-2")
-	held := h.gate(t, "tar", `"-xpf - "*`, partWayInput)
-	run := start()
-	held.await(t, run, 1)
-	run.stop(t, os.Kill)
-	held.abandon(t)
-	if files := h.sh(t, "find /opt/slipway -type f").ok(t); !strings.Contains(files, ".slipway-") || strings.Contains(files+"\n", "/kubelet\n") {
-		t.Fatalf("missed the window: master-2 has\n%s", files)
+	hosts := []host{c.host(t, "master-1"), c.host(t, "master-2"), c.host(t, "master-3")}
+	var gates []gate
+	for _, h := range hosts {
+		gates = append(gates, h.gate(t, "tar", `"-xpf - "*`, partWayInput))
 	}
-	return storedKeys(t, h)
+	run := start()
+	for _, g := range gates {
+		g.await(t, run, 1)
+	}
+	run.stop(t, os.Kill)
+	var files string
+	for i, h := range hosts {
+		gates[i].abandon(t)
+		files += h.sh(t, "find /opt/slipway -type f").ok(t) + "\n"
+	}
+	if !strings.Contains(files, ".slipway-") || strings.Contains(files, "/kubelet\n") {
+		t.Fatalf("missed the window: the hosts have\n%s", files)
+	}
+	return storedKeys(t, hosts[1])
 }
 
 // finishes checks that one more run makes a whole cluster.
