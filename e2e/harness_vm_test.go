@@ -26,7 +26,7 @@ runcmd:
   - hostnamectl set-hostname %s
 `
 
-const vmNetwork = "{version: 2, ethernets: {eth0: {addresses: [%s/%d]}}}"
+const vmNetwork = "{version: 2, ethernets: {eth0: {addresses: [%s/%d], routes: [{to: 0.0.0.0/0, via: %s}]}}}"
 
 // startVM boots an image of scripts/build-host-image on the rack's network. The folder shared is its disk /dev/vdc.
 func (r rack) startVM(t *testing.T, name, image, shared string) vm {
@@ -37,7 +37,7 @@ func (r rack) startVM(t *testing.T, name, image, shared string) vm {
 	check(t, os.Mkdir(seed, 0o755))
 	writeFile(t, seed+"/meta-data", "instance-id: "+name)
 	writeFile(t, seed+"/user-data", fmt.Sprintf(vmUserData, here(t, `cat "$HOME/.ssh/site.pub"`).ok(t), name))
-	writeFile(t, seed+"/network-config", fmt.Sprintf(vmNetwork, machine.address, r.subnet.Bits()))
+	writeFile(t, seed+"/network-config", fmt.Sprintf(vmNetwork, machine.address, r.subnet.Bits(), r.operator))
 	here(t, fmt.Sprintf(`cd %[1]s
 		qemu-img create -q -f qcow2 -F raw -b %[2]s/disk root
 		mkfs.ext4 -q -d %[3]s shared $(($(du -sm %[3]s | cut -f1) * 11 / 10 + 500))M

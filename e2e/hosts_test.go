@@ -40,13 +40,15 @@ var setUps = map[string]string{
 		echo 'AllowTcpForwarding no' >/etc/ssh/sshd_config.d/00-tunnels.conf
 		systemctl restart ssh`,
 	"bookworm": `nm-online --wait-for-startup --quiet
-		nmcli connection add type ethernet ifname eth0 con-name site ipv4.method manual ipv4.addresses $address
+		nmcli connection add type ethernet ifname eth0 con-name site ipv4.method manual \
+			ipv4.addresses $address ipv4.gateway $gateway
 		nmcli connection up site
-		firewall-cmd --state
+		systemctl start firewalld; firewall-cmd --state
 		nmcli -g GENERAL.STATE device show eth0 | grep '(connected)'`,
 	// The second file matches every other link, as a site's own often does.
 	"trixie": `cd /etc/systemd/network
-		printf '[Match]\nName=eth0\n[Network]\nAddress=%s\nDNS=198.18.0.53\n' $address >10-site.network
+		printf '[Match]\nName=eth0\n[Network]\nAddress=%s\nGateway=%s\nDNS=198.18.0.53\n' \
+			$address $gateway >10-site.network
 		printf '[Match]\nType=ether bridge vxlan\n[Network]\nDHCP=yes\n' >99-other.network
 		ln -sf /run/systemd/resolve/stub-resolv.conf /etc/resolv.conf
 		systemctl enable systemd-networkd systemd-resolved; systemctl restart systemd-networkd systemd-resolved
@@ -91,7 +93,8 @@ func newMatrix(t *testing.T) matrix {
 	m := matrix{rack: newRackOf(t, roots)}
 	m.vm = m.startVM(t, "testing", filepath.Join(images, "forky"), os.Getenv("SLIPWAY_CACHE_DIR"))
 	for suite, s := range m.servers {
-		s.sh(t, fmt.Sprintf("address=%s/%d\n%s", s.address, m.subnet.Bits(), setUps[suite])).ok(t)
+		network := fmt.Sprintf("address=%s/%d gateway=%s\n", s.address, m.subnet.Bits(), m.operator)
+		s.sh(t, network+setUps[suite]).ok(t)
 	}
 	m.vm.awaitSSH(t)
 	return m
@@ -109,10 +112,11 @@ func (m matrix) refusals(t *testing.T, c *cluster) {
 	m.servers["bullseye"].sh(t, "mount --rbind /var /var; mount -o remount,bind,noexec /var").ok(t)
 	m.servers["bookworm"].sh(t, "mount -o remount,bind,noexec /opt/slipway").ok(t)
 	m.servers["trixie"].sh(t, "mount -o remount,bind,noexec /var/lib/kubelet").ok(t)
-	c.slipway(t, "plan").fails(t, "testing: cloud-init is still running",
+	m.servers["bullseye"].sh(t, "ip route del default").ok(t)
+	c.slipway(t, "plan").fails(t, "testing: cloud-init is still running", "bullseye: it has no default route",
 		"bullseye: /var is mounted noexec", "mount -o remount,exec /var",
 		"bookworm: /opt/slipway is mounted noexec", "trixie: /var/lib/kubelet is mounted noexec")
-	m.servers["bullseye"].sh(t, "mount -o remount,bind,exec /var").ok(t)
+	m.servers["bullseye"].sh(t, "mount -o remount,bind,exec /var; ip route add default via "+m.operator.String()).ok(t)
 	m.servers["bookworm"].sh(t, "mount -o remount,bind,exec /opt/slipway").ok(t)
 	m.servers["trixie"].sh(t, "mount -o remount,bind,exec /var/lib/kubelet").ok(t)
 

@@ -58,6 +58,8 @@ type Host struct {
 	Addresses []Address
 	// DefaultLink carries the default route, if there is one.
 	DefaultLink string
+	// OtherDefaultRoute is set when a routing table other than the main one has a default route.
+	OtherDefaultRoute bool
 	// AcceptsRA has the links on which the kernel follows IPv6 router advertisements.
 	AcceptsRA map[string]bool
 	Routes    []Route

@@ -54,6 +54,7 @@ echo @network; ip -o -force -batch - <<END
 link show
 address show scope global
 route show
+route show table all exact 0.0.0.0/0
 END
 echo @accept-ra
 for link in /proc/sys/net/ipv6/conf/*; do

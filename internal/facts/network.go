@@ -20,6 +20,8 @@ func (h *Host) readNetwork(s sections) {
 			if prefix, ok := parsePrefix(after(row, row[2])); ok {
 				h.Addresses = append(h.Addresses, Address{Prefix: prefix, Link: row[1], MTU: mtu[row[1]]})
 			}
+		case row[0] == "default" && slices.Contains(row, "table"):
+			h.OtherDefaultRoute = true
 		case row[0] == "default":
 			h.DefaultLink = cmp.Or(h.DefaultLink, after(row, "dev"))
 		default:

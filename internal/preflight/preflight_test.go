@@ -88,6 +88,10 @@ func TestCheck(t *testing.T) {
 			s.lacksModule()
 			s.Machines[worker].Facts.KernelUninstalled = true
 		}, "reboot it"},
+		{"no default route", false, func(s *scene) { s.Machines[worker].Facts.DefaultLink = "" }, "no default route"},
+		{"a default route in another table", false, func(s *scene) {
+			s.Machines[worker].Facts.DefaultLink, s.Machines[worker].Facts.OtherDefaultRoute = "", true
+		}, ""},
 		{"fapolicyd", false, func(s *scene) {
 			s.Machines[worker].Facts.Units["fapolicyd"] = facts.Unit{Active: true}
 		}, "disable --now fapolicyd"},

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"slipway/internal/distro"
+	"slipway/internal/facts"
 	"slipway/internal/layout"
 )
 
@@ -31,6 +32,16 @@ func (h *hostCheck) checkSystem() {
 	}
 	h.checkMounts()
 	h.checkModules()
+	h.checkDefaultRoute()
+}
+
+// checkDefaultRoute is needed because the kernel routes a connection before kube-proxy's rules can translate it.
+func (h *hostCheck) checkDefaultRoute() {
+	// A VPN's pair of /1 routes serves as well.
+	isHalfOfAll := func(r facts.Route) bool { return r.To.Bits() == 1 }
+	if h.as.IsNode() && h.DefaultLink == "" && !h.OtherDefaultRoute && !slices.ContainsFunc(h.Routes, isHalfOfAll) {
+		h.fail("it has no default route, and so could not reach any Service: give it one, which need not lead anywhere")
+	}
 }
 
 // checkMounts looks at the file systems from which programs run. Nothing runs from /tmp or /run.
