@@ -58,7 +58,7 @@ simulate:
 	go test -count=1 -timeout 0 -run '^TestHistories' ./internal/sim -seed $(or $(SEED),1) -histories $(or $(HISTORIES),100000)
 
 test-e2e: build test-packages $(FIRST_RELEASE)
-	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Hosts$$|Soak|Bench|Dist|Versions|Conformance)' ./internal/provider/local ./internal/render ./internal/host ./e2e
+	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Hosts(Mixed|Laptop)|Soak|Bench|Dist|Versions|Conformance)' ./internal/provider/local ./internal/render ./internal/host ./e2e
 
 test-openstack: build test-packages
 	@scripts/install-packages python3-heat
@@ -117,7 +117,7 @@ test-libvirt: build test-packages $(VM_IMAGE)
 
 test-hosts: build test-packages $(HOST_IMAGES)
 	@scripts/install-packages qemu-system-x86 qemu-utils e2fsprogs
-	$(E2E) -timeout 120m -run '^TestHosts$$' ./e2e
+	$(E2E) -timeout 120m -run '^TestHosts(Mixed|Laptop)' ./e2e
 
 bin/hosts/%: scripts/build-host-image
 	@scripts/install-packages mmdebstrap debian-archive-keyring apt-utils e2fsprogs

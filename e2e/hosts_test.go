@@ -55,6 +55,13 @@ var setUps = map[string]string{
 		ufw allow 22/tcp; ufw --force enable`,
 }
 
+// slowFirstBoot is still at work when sshd first answers, and names the host only when the test lets it.
+const slowFirstBoot = `runcmd:
+  - until [ -e /run/go-on ]; do sleep 1; done
+  - "echo 'preserve_hostname: true' >/etc/cloud/cloud.cfg.d/99-name.cfg"
+  - hostnamectl set-hostname testing
+`
+
 // holdAptLocks takes the locks on apt's lists and on dpkg as apt does, and gives them up in turn once it is told to.
 const holdAptLocks = `cat >/run/hold.pl <<'END'
 use Fcntl;
@@ -66,7 +73,7 @@ for (@locks) { close $_; sleep 8 }
 END
 systemd-run --quiet --service-type=notify -p NotifyAccess=all perl /run/hold.pl`
 
-func TestHosts(t *testing.T) {
+func TestHostsMixed(t *testing.T) {
 	m := newMatrix(t)
 	c := m.cluster(t, fmt.Sprintf(matrixSpec, m.vm.address))
 	c.step(t, "a hardened host is told what to change", m.refusals)
@@ -76,22 +83,24 @@ func TestHosts(t *testing.T) {
 		c.step(t, "the VM's own kernel", m.kernel)
 		c.step(t, "the VM comes back from a reboot", m.reboot)
 	}
-	if c.step(t, "down", func(t *testing.T, c *cluster) { c.slipway(t, "down", "--yes").ok(t) }) {
-		c.step(t, "a local cluster within the VM", m.localCluster)
+	c.step(t, "down", func(t *testing.T, c *cluster) { c.slipway(t, "down", "--yes").ok(t) })
+}
+
+func hostImage(t *testing.T, suite string) string {
+	t.Helper()
+	if os.Getenv(hostImagesEnv) == "" {
+		t.Fatal("run this test with `make test-hosts`, which builds its images")
 	}
+	return filepath.Join(os.Getenv(hostImagesEnv), suite)
 }
 
 func newMatrix(t *testing.T) matrix {
-	images := os.Getenv(hostImagesEnv)
-	if images == "" {
-		t.Fatal("run this test with `make test-hosts`, which builds its images")
-	}
 	roots := map[string]string{}
 	for suite := range setUps {
-		roots[suite] = filepath.Join(images, suite)
+		roots[suite] = hostImage(t, suite)
 	}
 	m := matrix{rack: newRackOf(t, roots)}
-	m.vm = m.startVM(t, "testing", filepath.Join(images, "forky"), os.Getenv("SLIPWAY_CACHE_DIR"))
+	m.vm = m.startVM(t, vmOptions{image: hostImage(t, "forky"), cloudConfig: slowFirstBoot})
 	for suite, s := range m.servers {
 		network := fmt.Sprintf("address=%s/%d gateway=%s\n", s.address, m.subnet.Bits(), m.operator)
 		s.sh(t, network+setUps[suite]).ok(t)
@@ -223,7 +232,11 @@ func (m matrix) kernel(t *testing.T, c *cluster) {
 }
 
 func (m matrix) reboot(t *testing.T, c *cluster) {
-	m.rebootVM(t)
+	m.vm.sh(t, "touch /run/old-boot; systemd-run --on-active=1 systemctl reboot").ok(t)
+	eventually(t, 10*time.Minute, "the VM has rebooted", func() error {
+		time.Sleep(5 * time.Second)
+		return m.vm.sh(t, "test ! -e /run/old-boot").err()
+	})
 	eventually(t, 10*time.Minute, "the cluster is healthy", func() error { return c.slipway(t, "status").err() })
 	eventually(t, 5*time.Minute, "the VM's pod runs again", func() error {
 		return m.vm.sh(t, "pgrep httpd").err()
@@ -233,26 +246,22 @@ func (m matrix) reboot(t *testing.T, c *cluster) {
 	c.wantEmptyPlan(t)
 }
 
-func (m matrix) rebootVM(t *testing.T) {
-	t.Helper()
-	m.vm.sh(t, "touch /run/old-boot; systemd-run --on-active=1 systemctl reboot").ok(t)
-	eventually(t, 10*time.Minute, "the VM has rebooted", func() error {
-		time.Sleep(5 * time.Second)
-		return m.vm.sh(t, "test ! -e /run/old-boot").err()
-	})
-}
+// TestHostsLaptop is a newcomer's first try, on cgroup v2 and with the kernel's default limits.
+// The cache is filled and the source is named, since there is no network.
+func TestHostsLaptop(t *testing.T) {
+	r := newRack(t)
+	laptop := r.startVM(t, vmOptions{image: hostImage(t, "forky"), ownTime: true, disk: os.Getenv("SLIPWAY_CACHE_DIR")})
+	laptop.awaitSSH(t)
+	wantText(t, laptop.sh(t, `cloud-init status --wait || true
+		apt-get -q update; apt-get -qy install runc nftables
+		mkdir -p ~/.cache/slipway; mount /dev/vdc ~/.cache/slipway
+		stat -f -c %T /sys/fs/cgroup; sysctl fs.inotify.max_user_instances`).ok(t),
+		"cgroup2fs", "max_user_instances = 128")
+	laptop.copy(t, os.Getenv(binaryEnv), "/usr/bin/slipway")
 
-// localCluster is a newcomer's first try on a laptop, with the cache filled since there is no network.
-func (m matrix) localCluster(t *testing.T, _ *cluster) {
-	m.vm.sh(t, "touch /run/go-on; cloud-init status --wait || true").ok(t)
-	m.rebootVM(t) // That brings back the kernel's defaults.
-	wantText(t, m.vm.sh(t, `apt-get -q update; apt-get -qy install runc nftables kmod procps
-		mkdir -p ~/.cache/slipway; mount /dev/vdc ~/.cache/slipway; sysctl fs.inotify.max_user_instances`).ok(t),
-		"max_user_instances = 128")
-	m.vm.copy(t, os.Getenv(binaryEnv), "/usr/local/bin/slipway")
-	r := m.vm.sh(t, "cd; slipway init && slipway up --set source=packages")
-	t.Log(r.ok(t))
-	wantText(t, r.stdout+r.stderr, "3 nodes Ready", "raised fs.inotify.max_user_instances")
-	m.vm.sh(t, "cd; slipway status --deep --set source=packages").ok(t)
-	m.vm.sh(t, "cd; slipway down --yes; ! ls /sys/fs/cgroup | grep slipway-").ok(t)
+	up := laptop.sh(t, "cd; slipway init && slipway up --set source=packages")
+	t.Log(up.ok(t))
+	wantText(t, up.stdout+up.stderr, "3 nodes Ready", "raised fs.inotify.max_user_instances")
+	wantText(t, laptop.sh(t, "find /sys/fs/cgroup/slipway-* -maxdepth 1").ok(t), "kubepods.slice")
+	laptop.sh(t, "cd; slipway down --yes; ! ls /sys/fs/cgroup | grep slipway-").ok(t)
 }

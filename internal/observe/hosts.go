@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// bootLimit is how long a provider's machine may take to let us in, and cloudBootLimit a cloud's that just started.
-	bootLimit      = 15 * time.Second
-	cloudBootLimit = 5 * time.Minute
-	factsLimit     = time.Minute
+	// bootLimit is how long a provider's machine may take to let us in, and newBootLimit one that has just started.
+	bootLimit    = 15 * time.Second
+	newBootLimit = 5 * time.Minute
+	factsLimit   = time.Minute
 )
 
 // askHosts gets every host's facts, and from those the record.
@@ -158,9 +158,9 @@ func (l *look) awaitBoot(ctx context.Context, m *world.Machine) error {
 	if m.UserProvided != nil || l.Lock == nil || awaitsRepair(l.World) && !justStarted {
 		return nil
 	}
-	limit := max(bootLimit, min(cloudBootLimit, time.Until(m.Created.Add(cloudBootLimit))))
-	if justStarted && m.ID != "" {
-		limit = cloudBootLimit
+	limit := max(bootLimit, min(newBootLimit, time.Until(m.Created.Add(newBootLimit))))
+	if justStarted {
+		limit = newBootLimit
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
