@@ -117,13 +117,13 @@ func (s ownSite) convert(t *testing.T, c *cluster) (passwordVariable string) {
 // dieHoldingLock kills one operator's `up`, and returns a wait for another's to get through.
 func (s ownSite) dieHoldingLock(t *testing.T, c *cluster) (lapsed func()) {
 	master := s.servers["master"]
-	g := master.gate(t, "uname", "-m", beforeItRuns)
+	g := master.gate(t, "df", "-B1*", beforeItRuns)
 	first, second := c.start(t, "up"), c.colleague(t)
 	g.await(t, first, 1)
 	holder := fmt.Sprintf("(pid %d)", first.cmd.Process.Pid)
 	second.slipway(t, "up").fails(t, "lock is held by", holder)
 	first.stop(t, os.Kill)
-	master.sh(t, "rm -r /usr/local/sbin/uname "+g.dir).ok(t)
+	master.sh(t, "rm -r /usr/local/sbin/df "+g.dir).ok(t)
 	second.slipway(t, "up").fails(t, holder, "the lock lapses in")
 	return func() {
 		eventually(t, time.Minute, "the lock lapses", func() error {

@@ -39,6 +39,8 @@ type Host struct {
 
 	// LoginUser and LoginKey, a SHA-256 fingerprint, are what this run came in with.
 	LoginUser, LoginKey string
+	// LoginAddress is where SSH has connected to, after ~/.ssh/config. It is empty behind a ProxyCommand.
+	LoginAddress string
 	// LastBackup is zero if the host knows of none.
 	LastBackup time.Time
 

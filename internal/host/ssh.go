@@ -47,7 +47,7 @@ func (h *SSH) Await(ctx context.Context) error { return h.conn.Await(ctx) }
 
 // LogIn implements Reader.
 func (h *SSH) LogIn(ctx context.Context) error {
-	_, _, err := h.conn.Login(ctx)
+	_, _, _, err := h.conn.Login(ctx)
 	return err
 }
 
@@ -63,7 +63,7 @@ func (h *SSH) Facts(ctx context.Context, verify bool) (*facts.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	reported.LoginUser, reported.LoginKey, err = h.conn.Login(ctx)
+	reported.LoginUser, reported.LoginKey, reported.LoginAddress, err = h.conn.Login(ctx)
 	return reported, err
 }
 

@@ -74,14 +74,18 @@ func (h *Host) Resolved(vouchedFile string) (t Target, options []string, err err
 // UnknownKey stands for the key of a connection that the operator's own ssh had open already.
 const UnknownKey = "unknown"
 
-// Login logs in. It returns the user, and the SHA-256 fingerprint of the key that the host accepted, if any.
-func (h *Host) Login(ctx context.Context) (user, key string, err error) {
+// Login logs in. It returns the user, the SHA-256 fingerprint of the key that the host accepted, if any,
+// and the address that it has connected to, unless a ProxyCommand has done that.
+func (h *Host) Login(ctx context.Context) (user, key, address string, err error) {
 	err = h.withConn(ctx, func(c *conn) error {
 		r, _ := h.route() // resolved before connecting
 		user, key = r.user, c.key
+		if r.proxyCommand == "" {
+			address = r.host
+		}
 		return nil
 	})
-	return user, key, err
+	return user, key, address, err
 }
 
 // Close ends the connections and whatever is using them. A later call connects again.

@@ -62,7 +62,7 @@ func TestOpenSSHCarriesTheSession(t *testing.T) {
 			t.Errorf("stdin came back as %d other bytes, %v", len(got), err)
 		}
 	})
-	user, key, err := h.Login(t.Context())
+	user, key, _, err := h.Login(t.Context())
 	if user != "asked" || key != ssh.FingerprintSHA256(s.user.PublicKey()) || s.logged("Accepted publickey") != 1 {
 		t.Errorf("logged in as %s with %s: %v", user, key, err)
 	}
@@ -130,7 +130,7 @@ func TestTheOperatorsOwnConnectionIsShared(t *testing.T) {
 	target := s.target("free")
 	target.KeyFile = ""
 	wantOutput(t, d.Host(target), "echo in", "in\n")
-	if _, key, _ := d.Host(target).Login(t.Context()); key != UnknownKey || s.logged("Accepted publickey") != 1 {
+	if _, key, _, _ := d.Host(target).Login(t.Context()); key != UnknownKey || s.logged("Accepted publickey") != 1 {
 		t.Errorf("logged in again, with %q", key)
 	}
 }

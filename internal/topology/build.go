@@ -112,8 +112,18 @@ func place(cfg *spec.Config, m Machine, was record.Host) (*Host, error) {
 		return nil, err
 	}
 	h.Internal = h.Link.Prefix.Addr()
-	h.Public = cmp.Or(config.PublicAddress, m.Address)
+	h.Public = cmp.Or(config.PublicAddress, addressForKubeconfigs(m, h.Internal, was))
 	return h, h.findNetworks(cfg, was)
+}
+
+// addressForKubeconfigs replaces a name that perhaps only ssh knows, such as an alias or an instance's ID.
+// A name that the cluster has handed out already stays.
+func addressForKubeconfigs(m Machine, internal netip.Addr, was record.Host) string {
+	isBareName := m.Address != "" && !strings.ContainsAny(m.Address, ".:")
+	if isBareName && was.Public != m.Address {
+		return cmp.Or(m.Facts.LoginAddress, internal.String())
+	}
+	return m.Address
 }
 
 func internalAddress(m Machine, chosen, recorded netip.Addr) (facts.Address, error) {

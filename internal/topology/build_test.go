@@ -9,6 +9,7 @@ import (
 	"slipway/internal/facts"
 	"slipway/internal/fixture"
 	"slipway/internal/record"
+	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
 
@@ -121,6 +122,28 @@ func TestTheEndpoint(t *testing.T) {
 		in.Balancer = c.balancer
 		if got := build(t, in); fmt.Sprint(got.Endpoint, " ", got.APINames) != c.want {
 			t.Errorf("got %s %v, want %s", got.Endpoint, got.APINames, c.want)
+		}
+	}
+}
+
+func TestKubeconfigsGetNoNameThatOnlySSHKnows(t *testing.T) {
+	for _, c := range []struct{ address, connectedTo, recorded, want string }{
+		{"i-0abc", "", "", "198.18.0.3"},
+		{"prod", "203.0.113.7", "", "203.0.113.7"},
+		{"prod", "203.0.113.7", "prod", "prod"},
+		{"master", "master", "", "master"},
+		{"master.example.com", "", "", "master.example.com"},
+	} {
+		in := input(t, "")
+		m := &in.Machines[2]
+		m.Address, m.Facts.LoginAddress = c.address, c.connectedTo
+		if c.recorded != "" {
+			entry := build(t, in).With(spec.ControlPlane)[0].Entry()
+			entry.Public = c.recorded
+			in.Recorded = map[string]record.Host{m.Name: entry}
+		}
+		if got := build(t, in).Endpoint; got != c.want {
+			t.Errorf("%+v: got %s", c, got)
 		}
 	}
 }
