@@ -21,7 +21,7 @@ type vmOptions struct {
 	image, cloudConfig string
 	// disk, if set, is a folder whose copy is /dev/vdc.
 	disk string
-	// ownTime has the VM's clock count instructions, so that it sees a processor of 1 GHz however slow the emulation is.
+	// ownTime has the VM's clock count instructions, so it sees a 1 GHz processor however slow the emulation is.
 	// Every time limit within it then holds as on real hardware, but its clock falls behind the other hosts'.
 	ownTime bool
 }
