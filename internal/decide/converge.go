@@ -234,7 +234,7 @@ func (r *round) render(d *Decision, live facts.Cluster) (*desired.State, error) 
 	}
 	state, err := render.Render(render.Input{
 		Cluster: d.Topology, Keys: d.Record.Keys, Software: software, Secrets: r.Secrets, Files: r.Files,
-		Live: live.API, DNSOnOldPort: d.Record.DNSPort != ports.DNS, KeepFirstDNS: r.KeepFirstDNS, Now: r.world.Now,
+		Live: live.API, DNSOnOldPort: d.Record.DNSPort != ports.DNS, AsFirstRelease: r.AsFirstRelease, Now: r.world.Now,
 	})
 	if err == nil && r.catalog.Bundled != nil {
 		err = checkPackages(d.Topology, state)

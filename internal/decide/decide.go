@@ -29,8 +29,9 @@ type Intent struct {
 	// Refresh moves the components to this Slipway's versions.
 	Refresh       bool
 	EvictBarePods bool
-	// KeepFirstDNS leaves CoreDNS as the first release made it, whose saved plans know of no change to it.
-	KeepFirstDNS bool
+	// AsFirstRelease leaves out what later releases have corrected, so that a plan which the first one saved
+	// still does exactly what was reviewed.
+	AsFirstRelease bool
 	// NewUID is the cluster's if it turns out not to exist.
 	NewUID string
 	// NewTokenKey makes the service-account key of a new cluster, or of a rotation.

@@ -102,7 +102,7 @@ func (e *Engine) Save(d *decide.Decision) (*SavedPlan, error) {
 // Restate gives an intent the choices with which the plan was made.
 func (s *SavedPlan) Restate(in *decide.Intent) {
 	in.Limit, in.Refresh, in.EvictBarePods = s.Limit, s.Refresh, s.EvictBarePods
-	in.KeepFirstDNS = s.byFirstRelease()
+	in.AsFirstRelease = s.byFirstRelease()
 }
 
 func (s *SavedPlan) byFirstRelease() bool { return s.Slipway == "" }

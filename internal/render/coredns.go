@@ -72,7 +72,7 @@ func (c *cluster) coreDNS(state *desired.State) error {
 		Used:        corefiles[len(corefiles)-1],
 		Anywhere:    c.workloadNodes == 0,
 		Cramped:     c.workloadNodes == 1,
-		Annotated:   !c.DNSOnOldPort || !c.KeepFirstDNS,
+		Annotated:   !c.DNSOnOldPort || !c.AsFirstRelease,
 	})
 }
 
@@ -86,7 +86,7 @@ func (c *cluster) corefiles(state *desired.State) []corefile {
 		return []corefile{{"Corefile", ports.DNS}}
 	}
 	old := corefile{"Corefile", ports.OldClusterDNS}
-	if c.KeepFirstDNS {
+	if c.AsFirstRelease {
 		return []corefile{old}
 	}
 	if policies := c.Live.OldDNSPolicies; len(policies) > 0 {

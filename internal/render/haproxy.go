@@ -38,7 +38,8 @@ func (u *unit) haproxy(bind string) {
 		Bind, CA       string
 		Servers        []server
 		MaxConnections int64
-	}{bind, u.reads(ca), servers, h.maxConnections()})))
+		AsFirstRelease bool
+	}{bind, u.reads(ca), servers, h.maxConnections(), h.c.AsFirstRelease})))
 	u.Type, u.Reloads = "notify", true
 	u.Service = append(u.Service, "ExecReload=haproxy -c -q -f "+config, "ExecReload=kill -USR2 $MAINPID", "KillMode=mixed", "SuccessExitStatus=143")
 	u.finish("haproxy -Ws -f " + config)

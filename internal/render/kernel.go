@@ -20,15 +20,7 @@ func kernel(h *host) {
 	u.Type, u.Reloads = "oneshot", true
 	if !h.Facts.Container {
 		h.needs("modprobe")
-		if h.Facts.OS.Package(distro.Modules, h.Facts.Kernel) != "" {
-			h.needs(distro.Modules)
-		}
-		// A limit that is higher already stays, which a line in sysctl.d could not say.
-		const key = "fs.inotify.max_user_instances"
-		raise := fmt.Sprintf("test $$(sysctl -n %[1]s) -ge %[2]d || sysctl -w %[1]s=%[2]d", key, inotifyInstances)
-		u.Service = append(u.Service,
-			"ExecStartPre=modprobe --all "+strings.Join(distro.KernelModules(), " "),
-			"ExecStartPre=sh -c '"+raise+"'")
+		u.Service = append(u.Service, h.prepareKernel()...)
 	}
 	// `down` puts these back; the kubelet and kube-proxy set the last four.
 	const before = layout.StateDir + "/sysctl.before"
@@ -44,8 +36,28 @@ func kernel(h *host) {
 	u.finish(command)
 }
 
+// prepareKernel returns the unit's lines that load the modules and raise the limit on inotify.
+func (h *host) prepareKernel() []string {
+	if h.c.AsFirstRelease {
+		return []string{"ExecStartPre=modprobe --all overlay br_netfilter vxlan"}
+	}
+	if h.Facts.OS.Package(distro.Modules, h.Facts.Kernel) != "" {
+		h.needs(distro.Modules)
+	}
+	// A limit that is higher already stays, which a line in sysctl.d could not say.
+	const key = "fs.inotify.max_user_instances"
+	raise := fmt.Sprintf("test $$(sysctl -n %[1]s) -ge %[2]d || sysctl -w %[1]s=%[2]d", key, inotifyInstances)
+	return []string{
+		"ExecStartPre=modprobe --all " + strings.Join(distro.KernelModules(), " "),
+		"ExecStartPre=sh -c '" + raise + "'",
+	}
+}
+
 // advertisedLinks returns the uplinks on which the kernel itself takes IPv6 routes from routers.
 func (h *host) advertisedLinks() []string {
+	if h.c.AsFirstRelease {
+		return nil
+	}
 	ipv6, _ := h.Facts.Find(h.IPv6)
 	links := slices.Compact([]string{h.Facts.DefaultLink, ipv6.Link})
 	return slices.DeleteFunc(links, func(link string) bool { return !h.Facts.AcceptsRA[link] })

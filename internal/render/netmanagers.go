@@ -9,7 +9,7 @@ func networkManagers(h *host) {
 		u.reads(public("/etc/NetworkManager/conf.d/slipway.conf", h.template("networkmanager.conf", nil)))
 		u.reloadsDaemon("systemctl try-reload-or-restart NetworkManager.service")
 	}
-	if h.Facts.Networkd {
+	if h.Facts.Networkd && !h.c.AsFirstRelease {
 		u := h.unit("slipway-networkd", desired.System, "Keeps systemd-networkd off the pod network")
 		// networkd reads the first only when it starts, which is also when it would do the harm.
 		u.reads(public("/etc/systemd/networkd.conf.d/slipway.conf", h.template("networkd.conf", nil)))

@@ -34,8 +34,9 @@ type Input struct {
 	Live facts.API
 	// DNSOnOldPort is set while any CoreDNS pod may listen on 5353.
 	DNSOnOldPort bool
-	// KeepFirstDNS leaves such a CoreDNS exactly as the first release made it.
-	KeepFirstDNS bool
+	// AsFirstRelease leaves out what later releases have corrected, so that a plan which the first one saved
+	// still does exactly what was reviewed.
+	AsFirstRelease bool
 	Files
 	Now time.Time
 }

@@ -5,6 +5,7 @@ import (
 	"slipway/internal/distro"
 	"slipway/internal/release"
 	"slipway/internal/spec"
+	"slipway/internal/topology"
 )
 
 // securityModule lets the cluster work under the host's SELinux or AppArmor, which stays on.
@@ -13,9 +14,15 @@ func securityModule(h *host) {
 		selinux(h)
 	}
 	// Without the parser, containerd runs pods unconfined. A member is left as it is.
-	if h.Facts.AppArmor && h.IsNode() && h.Facts.Stamp == nil && h.Facts.OS.Package("apparmor_parser", "") != "" {
+	isNewNode := h.IsNode() && h.Facts.Stamp == nil && !h.c.AsFirstRelease
+	if h.Facts.AppArmor && isNewNode && h.Facts.OS.Package("apparmor_parser", "") != "" {
 		h.needs("apparmor_parser")
 	}
+}
+
+// labelsForSELinux reports whether a host's rules and volumes must be where SELinux allows their use.
+func (c *cluster) labelsForSELinux(h *topology.Host) bool {
+	return h.Facts != nil && h.Facts.SELinux && !c.AsFirstRelease
 }
 
 func selinux(h *host) {

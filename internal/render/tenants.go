@@ -28,7 +28,7 @@ func tenants(h *host) {
 	closed := h.unit("slipway-isolation", desired.System, "Closes the pod network between namespaces")
 	closed.Type, closed.Reloads = "oneshot", true
 	folder := layout.KubernetesDir
-	if h.Facts.SELinux {
+	if h.c.labelsForSELinux(h.Host) {
 		folder = "/etc/slipway" // The policy does not let nft read what is labelled as Kubernetes's.
 	}
 	rules := closed.reads(public(folder+"/tenants.nft", table))

@@ -47,10 +47,8 @@ func (c *cluster) localDisks(state *desired.State) error {
 	return c.addTemplate(state, volumesGroup, "local-disks.yaml", struct {
 		Image, Helper, Path string
 		Anywhere, SELinux   bool
-	}{image, helper, c.localPath(), c.workloadNodes == 0, slices.ContainsFunc(c.nodes, hasSELinux)})
+	}{image, helper, c.localPath(), c.workloadNodes == 0, slices.ContainsFunc(c.nodes, c.labelsForSELinux)})
 }
-
-func hasSELinux(h *topology.Host) bool { return h.Facts != nil && h.Facts.SELinux }
 
 func accessModes(v spec.Volume) []spec.AccessMode {
 	switch {
@@ -132,10 +130,10 @@ func volumeFolders(h *host) {
 		}
 	}
 	var forPods []string
-	if h.Facts.SELinux {
+	if h.c.labelsForSELinux(h.Host) {
 		forPods = slices.Clone(folders)
 	}
-	if h.Facts.SELinux && h.IsNode() && h.c.Spec.Services.LocalDisks() {
+	if h.c.labelsForSELinux(h.Host) && h.IsNode() && h.c.Spec.Services.LocalDisks() {
 		forPods = append(forPods, h.c.localPath()) // The folder of each claim inherits the label.
 	}
 	folders = append(folders, exports...)
