@@ -37,7 +37,7 @@ func TestGuardPromises(t *testing.T) {
 	c.step(t, "a repair from its bundle", func(t *testing.T, c *cluster) {
 		t.Setenv("SLIPWAY_CACHE_DIR", t.TempDir())
 		c.host(t, "compute-1").sh(t, "systemctl stop kube-proxy; rm /opt/slipway/kube-proxy/*/kube-proxy").ok(t)
-		wantText(t, strings.Join(c.plan(t).lines(), "\n"), "compute-1: start kube-proxy")
+		wantText(t, c.slipway(t, "plan").ok(t), "compute-1: start kube-proxy")
 		c.up(t, "--yes", "--bundle", "old.bundle")
 		c.healthyNow(t)
 		c.wantEmptyPlan(t)

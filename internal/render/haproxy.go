@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"net/netip"
 
 	"slipway/internal/desired"
@@ -34,12 +35,16 @@ func (u *unit) haproxy(bind string) {
 		}
 		servers = append(servers, server{s.Node, netip.AddrPortFrom(address, uint16(h.c.Spec.API.Port))})
 	}
-	config := u.reads(public("/etc/haproxy/"+u.Name+".cfg", h.template("haproxy.cfg", struct {
+	// The first release's limits need HAProxy 2.6. A host on which they have worked keeps them, and so is left alone.
+	file := "/etc/haproxy/" + u.Name + ".cfg"
+	hasFirstLimits := bytes.Contains(h.Facts.Files[file].Content, []byte("fd-hard-limit"))
+	firstLimits := h.c.AsFirstRelease || hasFirstLimits && h.Facts.Units[u.Name].Applied != ""
+	config := u.reads(public(file, h.template("haproxy.cfg", struct {
 		Bind, CA       string
 		Servers        []server
 		MaxConnections int64
-		AsFirstRelease bool
-	}{bind, u.reads(ca), servers, h.maxConnections(), h.c.AsFirstRelease})))
+		FirstLimits    bool
+	}{bind, u.reads(ca), servers, h.maxConnections(), firstLimits})))
 	u.Type, u.Reloads = "notify", true
 	u.Service = append(u.Service, "ExecReload=haproxy -c -q -f "+config, "ExecReload=kill -USR2 $MAINPID", "KillMode=mixed", "SuccessExitStatus=143")
 	u.finish("haproxy -Ws -f " + config)
