@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"slipway/internal/distro"
@@ -51,13 +52,16 @@ const (
 	folders = layout.EtcdData + " " + layout.EtcdLog + " " + layout.KubeletDir + " " + layout.ContainerdDir + " " + layout.KubernetesDir
 )
 
+// programs are the same for every host, so they are listed once.
+var programs = sync.OnceValue(func() string { return basicPrograms + " " + strings.Join(distro.Programs(), " ") })
+
 // Gather asks a host for its facts in one round trip. With verify, it hashes every installed program.
 func Gather(ctx context.Context, name string, host record.Runner, verify bool) (*Host, error) {
-	programs := basicPrograms + " " + strings.Join(distro.Programs(), " ")
 	system := fmt.Sprintf("modules=%q mounted_folders=%q\n",
 		strings.Join(distro.KernelModules(), " "), strings.Join(mountedFolders(), " "))
 	vars := fmt.Sprintf("programs=%q known_units=%q folders=%q stamp=%s record=%s manifest=%s applied=%s pending=%s unit_dir=%s software=%s software_time=%d ctr=%s firewall=%s hosts=%s keys=%s backup_mark=%s verify=%t\n",
-		programs, units, folders, layout.Stamp, layout.Record, layout.Manifest, layout.Applied, layout.Pending,
+		programs(),
+		units, folders, layout.Stamp, layout.Record, layout.Manifest, layout.Applied, layout.Pending,
 		layout.UnitDir, layout.SoftwareDir, layout.SoftwareTime, layout.Ctr, FirewallScript, HostsScript, KeysScript, layout.BackupMark, verify)
 	out, err := host.Run(ctx, system+vars+firewallFunctions+gatherScript, nil)
 	if err != nil {

@@ -83,12 +83,18 @@ func configPath(path string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(percents(path)) + `"`
 }
 
+// NeedsQuotes reports whether a shell would read word as anything but itself.
+func NeedsQuotes(word string) bool {
+	// No "=": as a command's first word, a=b would be an assignment.
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:,@+"
+	return word == "" || strings.Trim(word, plain) != ""
+}
+
 // ShellLine quotes words without backslashes, which ssh reads by rules of its own when it checks a ProxyCommand.
 func ShellLine(words ...string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:,@+"
 	quoted := slices.Clone(words)
 	for i, word := range words {
-		if word == "" || strings.Trim(word, plain) != "" {
+		if NeedsQuotes(word) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'"
 		}
 	}

@@ -16,8 +16,10 @@ import (
 // connectOpenSSH has the operator's ssh log in. Slipway then opens its channels through that ssh's control socket,
 // so scripts and tunnels work as they do over the built-in client.
 func (d *Dialer) connectOpenSSH(ctx context.Context, r *route) (*conn, error) {
-	if socket, err := net.Dial("unix", r.controlPath); r.controlPath != "" && err == nil {
-		return d.attach(ctx, socket, UnknownKey)
+	if r.controlPath != "" {
+		if socket, err := net.Dial("unix", r.controlPath); err == nil {
+			return d.attach(ctx, socket, UnknownKey)
+		}
 	}
 	// Pinning no key makes the file, with its header, before ssh adds to it.
 	if _, err := pin(ctx, d.opts.KnownHosts, ""); err != nil {

@@ -141,9 +141,7 @@ func (d *Dialer) Close() {
 
 // Quote returns s as one word of POSIX shell.
 func Quote(s string) string {
-	// No "=": as a command's first word, a=b would be an assignment.
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:,@+"
-	if s != "" && strings.Trim(s, plain) == "" {
+	if !openssh.NeedsQuotes(s) {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"

@@ -136,7 +136,7 @@ func (d *Dialer) followConfig(r *route, s openssh.Settings, target *route, depth
 	command, tokens := s.Get("proxycommand"), d.tokens(r)
 	// The tokens become part of a command line, at places where quotes would be wrong.
 	for token, value := range map[string]string{"%h": r.host, "%n": r.alias, "%r": r.user} {
-		if strings.Contains(command, token) && Quote(value) != value {
+		if strings.Contains(command, token) && openssh.NeedsQuotes(value) {
 			return fmt.Errorf("a shell would misread %q in its ProxyCommand; write it there for %s", value, token)
 		}
 	}
@@ -177,7 +177,7 @@ func (d *Dialer) chain(hops []hop, target *route, depth int) (*route, error) {
 	return last, nil
 }
 
-// describeHop fills in a hop from its openssh.Settings, then from target, then from OpenSSH's defaults.
+// describeHop fills in a hop from its settings, then from target, then from OpenSSH's defaults.
 func (d *Dialer) describeHop(h hop, s openssh.Settings, target *route) *route {
 	port, _ := strconv.Atoi(s.Get("port"))
 	checking := s.Get("stricthostkeychecking")
