@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -78,7 +79,7 @@ func (c *Config) LogIn(ctx context.Context, login Login) (*Master, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket, err := awaitSocket(process, socketFile)
+	socket, err := awaitSocket(process, log, socketFile)
 	key := log.end()
 	if err != nil {
 		_ = process.Close()
@@ -102,10 +103,13 @@ func (c *Config) masterArguments(login Login, socketFile, vouchedFile string) []
 }
 
 // awaitSocket waits until ssh has logged in, and so listens on its control socket.
-func awaitSocket(process *Process, file string) (net.Conn, error) {
+// The log must have come that far too, or the key in use would be unknown and could be revoked.
+func awaitSocket(process *Process, log *loginLog, file string) (net.Conn, error) {
 	for tooSlow := time.After(loginLimit); ; {
-		if socket, err := net.Dial("unix", file); err == nil {
-			return socket, nil
+		if log.authenticated.Load() {
+			if socket, err := net.Dial("unix", file); err == nil {
+				return socket, nil
+			}
 		}
 		select {
 		case <-time.After(10 * time.Millisecond):
@@ -120,6 +124,8 @@ func awaitSocket(process *Process, file string) (net.Conn, error) {
 // A loginLog follows the output of `ssh -v` during a login.
 type loginLog struct {
 	Login
+	authenticated atomic.Bool
+
 	mu    sync.Mutex
 	key   string
 	ended bool
@@ -137,6 +143,9 @@ func (l *loginLog) read(line string) (isMessage bool) {
 		if strings.Contains(accepted[1], "-SK") {
 			l.OnTouch()
 		}
+	}
+	if strings.HasPrefix(line, "Authenticated to ") {
+		l.authenticated.Store(true)
 	}
 	isMessage = !strings.HasPrefix(line, "debug") && !strings.HasPrefix(line, "OpenSSH_")
 	if isMessage && l.Screen != nil {
