@@ -177,4 +177,10 @@ func TestTheKeyInUseStays(t *testing.T) {
 	c.slipway(t, "down", "--yes").ok(t)
 	r.wantCleaned(t, before, ".ssh/authorized_keys")
 	wantNoText(t, r.servers["one"].sh(t, "cat ~ops/.ssh/authorized_keys").ok(t), "slipway")
+
+	// A run that is killed between two steps leaves a key that is off the list and still lets its owner in.
+	c.up(t, "--set", fmt.Sprintf("ssh.authorizedKeys=[%q]", public))
+	r.servers["one"].sh(t, ": >/etc/slipway/keys").ok(t)
+	c.slipway(t, "down", "--yes", "--set", "ssh.keyFile="+key).ok(t)
+	wantText(t, r.servers["one"].sh(t, "cat ~ops/.ssh/authorized_keys").ok(t), strings.Fields(public)[1])
 }

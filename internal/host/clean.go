@@ -1,15 +1,17 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
+	"encoding/base64"
+	"encoding/hex"
 	"strconv"
 	"strings"
 
 	"slipway/internal/layout"
 	"slipway/internal/plan"
 	"slipway/internal/provider"
+	"slipway/internal/remote"
 	"slipway/internal/render"
 )
 
@@ -17,24 +19,26 @@ import (
 var cleanScript string
 
 func (w *writer) Clean(ctx context.Context, a plan.Clean) error {
-	return w.run(ctx, "clean", cleaning(keyToKeep(render.KeysInUse(w.facts)), a))
+	return w.run(ctx, "clean", cleaning(w.facts.LoginKey, a))
 }
 
-// keyToKeep returns the text by which the lines of these keys are known in authorized_keys.
-// If the run may use any of several, that is the mark that all of Slipway's lines have.
-func keyToKeep(inUse []string) string {
-	if len(inUse) > 1 {
-		return provider.KeyMark
+// keySum returns a key's SHA-256 fingerprint as sha256sum prints it. A key that is not known stays "unknown".
+func keySum(fingerprint string) string {
+	encoded, isFingerprint := strings.CutPrefix(fingerprint, "SHA256:")
+	if !isFingerprint {
+		return fingerprint
 	}
-	return cmp.Or(inUse...)
+	sum, _ := base64.RawStdEncoding.DecodeString(encoded) // The SSH client made it.
+	return hex.EncodeToString(sum)
 }
 
 // cleaning returns the script that undoes Slipway on a host. The key that the run logs in with stays.
-func cleaning(keyInUse string, a plan.Clean) *script {
+func cleaning(loginKey string, a plan.Clean) *script {
 	network := render.PodNetworkLeftovers()
 	s := newScript()
 	s.set(map[string]string{
-		"key_in_use": keyInUse, "delete_backups": strconv.FormatBool(a.DeleteBackups), "backups": layout.Backups,
+		"login_key_sum": keySum(loginKey), "unknown_key": remote.UnknownKey, "key_mark": provider.KeyMark,
+		"delete_backups": strconv.FormatBool(a.DeleteBackups), "backups": layout.Backups,
 		"etcd_data": layout.EtcdData, "kubelet_dir": layout.KubeletDir,
 		"containerd_dir": layout.ContainerdDir, "ctr": layout.Ctr,
 		"network_links": strings.Join(network.Links, " "), "network_folders": strings.Join(network.Folders, " "),

@@ -2,6 +2,19 @@
 export LC_ALL=C
 ours() { grep -qxF "$unit_dir/$1.service" "$manifest"; }
 
+# key_in_use prints the text that marks, in authorized_keys, the line that this run logged in with.
+# If the run may use any key, that is the mark that all of Slipway's lines have.
+key_in_use() {
+	if [ "$login_key_sum" = "$unknown_key" ]; then
+		printf '%s' "$key_mark"
+		return
+	fi
+	[ -e "$state_dir/keys.applied" ] || return 0
+	while read -r key _; do
+		[ "$(printf '%s' "$key" | base64 -d | sha256sum)" != "$login_key_sum  -" ] || printf '%s\n' "$key"
+	done <"$state_dir/keys.applied" | sort -u
+}
+
 # mounts_under prints the mount points beneath a folder, deepest first, escaped as the kernel has them.
 mounts_under() {
 	prefix=$(readlink -m "$1" | sed 's/\\/\\134/g; s/ /\\040/g; s/\t/\\011/g')
@@ -147,7 +160,7 @@ refuse_mounts "$@" "$run_dir" "$state_dir"
 # systemd runs no ExecStop for a unit whose start failed halfway.
 ! grep -qxF /etc/slipway/firewall.sh "$manifest" || [ ! -e /etc/slipway/firewall.sh ] || sh /etc/slipway/firewall.sh close
 ! grep -qxF /etc/slipway/hosts.sh "$manifest" || [ ! -e /etc/slipway/hosts.sh ] || sh /etc/slipway/hosts.sh remove
-! grep -qxF /etc/slipway/keys.sh "$manifest" || [ ! -e /etc/slipway/keys.sh ] || sh /etc/slipway/keys.sh remove "$key_in_use"
+! grep -qxF /etc/slipway/keys.sh "$manifest" || [ ! -e /etc/slipway/keys.sh ] || sh /etc/slipway/keys.sh remove "$(key_in_use)"
 ! grep -qxF /etc/slipway/selinux.sh "$manifest" || [ ! -e /etc/slipway/selinux.sh ] || sh /etc/slipway/selinux.sh restore
 if ours kubelet; then
 	forget_network

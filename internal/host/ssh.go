@@ -47,7 +47,7 @@ func (h *SSH) Await(ctx context.Context) error { return h.conn.Await(ctx) }
 
 // LogIn implements Reader.
 func (h *SSH) LogIn(ctx context.Context) error {
-	_, _, _, err := h.conn.Login(ctx)
+	_, err := h.conn.Login(ctx)
 	return err
 }
 
@@ -63,7 +63,8 @@ func (h *SSH) Facts(ctx context.Context, verify bool) (*facts.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	reported.LoginUser, reported.LoginKey, reported.LoginAddress, err = h.conn.Login(ctx)
+	login, err := h.conn.Login(ctx)
+	reported.LoginUser, reported.LoginKey, reported.LoginAddress = login.User, login.Key, login.Address
 	return reported, err
 }
 

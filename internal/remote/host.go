@@ -74,18 +74,27 @@ func (h *Host) Resolved(vouchedFile string) (t Target, options []string, err err
 // UnknownKey stands for the key of a connection that the operator's own ssh had open already.
 const UnknownKey = "unknown"
 
-// Login logs in. It returns the user, the SHA-256 fingerprint of the key that the host accepted, if any,
-// and the address that it has connected to, unless a ProxyCommand has done that.
-func (h *Host) Login(ctx context.Context) (user, key, address string, err error) {
-	err = h.withConn(ctx, func(c *conn) error {
+// A Login says how a connection got in.
+type Login struct {
+	User string
+	// Key is the SHA-256 fingerprint of the key that the host accepted, if any.
+	Key string
+	// Address is what was connected to. It is empty if a ProxyCommand made the connection.
+	Address string
+}
+
+// Login logs in, unless there is a connection already.
+func (h *Host) Login(ctx context.Context) (Login, error) {
+	var login Login
+	err := h.withConn(ctx, func(c *conn) error {
 		r, _ := h.route() // resolved before connecting
-		user, key = r.user, c.key
+		login = Login{User: r.user, Key: c.key}
 		if r.proxyCommand == "" {
-			address = r.host
+			login.Address = r.host
 		}
 		return nil
 	})
-	return user, key, address, err
+	return login, err
 }
 
 // Close ends the connections and whatever is using them. A later call connects again.

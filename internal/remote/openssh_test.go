@@ -62,9 +62,10 @@ func TestOpenSSHCarriesTheSession(t *testing.T) {
 			t.Errorf("stdin came back as %d other bytes, %v", len(got), err)
 		}
 	})
-	user, key, _, err := h.Login(t.Context())
-	if user != "asked" || key != ssh.FingerprintSHA256(s.user.PublicKey()) || s.logged("Accepted publickey") != 1 {
-		t.Errorf("logged in as %s with %s: %v", user, key, err)
+	login, err := h.Login(t.Context())
+	usedTheKey := login.Key == ssh.FingerprintSHA256(s.user.PublicKey())
+	if login.User != "asked" || !usedTheKey || s.logged("Accepted publickey") != 1 {
+		t.Errorf("logged in as %s with %s: %v", login.User, login.Key, err)
 	}
 
 	// What ssh has pinned, the built-in client trusts, and the other way round.
@@ -130,8 +131,8 @@ func TestTheOperatorsOwnConnectionIsShared(t *testing.T) {
 	target := s.target("free")
 	target.KeyFile = ""
 	wantOutput(t, d.Host(target), "echo in", "in\n")
-	if _, key, _, _ := d.Host(target).Login(t.Context()); key != UnknownKey || s.logged("Accepted publickey") != 1 {
-		t.Errorf("logged in again, with %q", key)
+	if login, _ := d.Host(target).Login(t.Context()); login.Key != UnknownKey || s.logged("Accepted publickey") != 1 {
+		t.Errorf("logged in again, with %q", login.Key)
 	}
 }
 

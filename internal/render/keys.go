@@ -48,16 +48,6 @@ func authorizedKeys(h *host) {
 	u.finish(script + " write")
 }
 
-// KeysInUse returns, in base64, those of the keys that Slipway keeps on a host with which this run may have logged in.
-func KeysInUse(h *facts.Host) (keys []string) {
-	for line := range strings.Lines(string(h.Files[keyList].Content)) {
-		if key, _, _ := strings.Cut(line, " "); mayBeInUse(h, key) {
-			keys = append(keys, key)
-		}
-	}
-	return keys
-}
-
 func mayBeInUse(h *facts.Host, base64Key string) bool {
 	blob, _ := base64.StdEncoding.DecodeString(base64Key) // What is not base64 is no key either.
 	key, err := ssh.ParsePublicKey(blob)
