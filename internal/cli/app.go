@@ -146,7 +146,7 @@ func (a *app) openSpec(cfg *spec.Config, showProgress bool) (*inspect.Cluster, e
 
 // engine returns one for the open cluster, which asks the operator before it disrupts anything.
 func (a *app) engine(cmd *cobra.Command) *engine.Engine {
-	a.run.Confirm = a.confirm(cmd.Context())
+	a.run.Confirm, a.run.Show = a.confirm(cmd.Context()), a.show
 	return a.site.Engine(a.intent, a.run)
 }
 

@@ -29,6 +29,12 @@ func (a *app) confirm(ctx context.Context) func(*decide.Decision) error {
 	}
 }
 
+// show prints a plan in the midst of a run.
+func (a *app) show(p *decide.Decision) (err error) {
+	a.progress.Pause(func() { err = ui.Preview(a.Err, p) })
+	return err
+}
+
 func (a *app) ask(ctx context.Context, why string) error {
 	if !isTerminal(a.In) {
 		return errors.New(why + ", and there is no terminal to ask on: review what is above, and add --yes")

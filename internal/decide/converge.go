@@ -138,7 +138,7 @@ func (r *round) planHosts(stored *record.Record, req request) (*Decision, error)
 	}
 	d.Lock, d.Unlisted = lockHolders(d), r.unlisted(d)
 	d.Notes = slices.Concat(d.Notes, warnings, choice.Notes, r.notes(d))
-	interim := choice.Interim || d.Desired.Interim && !in.SkipServices && !d.Unnetworked
+	interim := choice.Interim || d.AwaitsNetwork || d.Desired.Interim && !in.SkipServices && !d.Unnetworked
 	switch {
 	case d.Partial:
 		d.Next = req.again

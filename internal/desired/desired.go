@@ -59,6 +59,8 @@ type File struct {
 	Secret bool
 	// Why stands in for the difference of a file that is not text to read, such as a certificate.
 	Why string
+	// Key is the part of cluster.yaml that can keep a change to it, if any can.
+	Key string
 }
 
 // A Tier is a set of units that start together. Tiers start, and roll, in this order.

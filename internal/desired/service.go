@@ -10,6 +10,8 @@ const (
 	// Access is what node agents need before they start.
 	Access = "access rules"
 	DNS    = "CoreDNS"
+	// Manifests are the user's own objects, but for custom resources.
+	Manifests = "manifests"
 	// Charts stands for all Helm releases, in a Service's Needs.
 	Charts = "charts"
 )
@@ -28,6 +30,8 @@ type Service struct {
 	AlwaysAwaited bool
 	// Updates says which changes to its workloads cost no request.
 	Updates Updates
+	// Key is the part of cluster.yaml that can keep a change to its objects, if any can.
+	Key string
 	// It works once any one of Probes holds, and all APIPaths answer.
 	Probes   []Probe
 	APIPaths []string

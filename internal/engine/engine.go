@@ -42,6 +42,8 @@ type Software interface {
 type Options struct {
 	// Confirm is asked before anything is deleted or restarted. An error stops the run.
 	Confirm func(*decide.Decision) error
+	// Show, if set, is given a plan that needs no consent, and yet undoes someone's edits.
+	Show func(*decide.Decision) error
 	// Reviewed, if set, is the plan that the first round must come to.
 	Reviewed *SavedPlan
 	// SaveSpec writes the command's edit of the spec. The plan says when.
@@ -203,6 +205,8 @@ func (r *run) authorize(d *decide.Decision) error {
 			return err
 		}
 		r.consent.give(d.Plan)
+	} else if d.UndoesEdits && r.Show != nil {
+		return r.Show(d)
 	}
 	return nil
 }

@@ -93,6 +93,9 @@ func (e *Engine) Save(d *decide.Decision) (*SavedPlan, error) {
 	home, _ := os.UserHomeDir() // A path can begin with it only if it is set.
 	// A pipeline's jobs have their checkouts in different places.
 	inputs := fmt.Sprintf("%q", []any{text, secrets, in.Files.Manifests, in.Files.ChartFiles, in.Files.HookFiles})
+	if len(in.Files.HostFiles) > 0 {
+		inputs += fmt.Sprintf("%q", in.Files.HostFiles)
+	}
 	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte(strings.NewReplacer(checkout+"/", "", home+"/", "~/").Replace(inputs)))
 	saved.Inputs = fmt.Sprintf("%x", mac.Sum(nil))

@@ -2,6 +2,7 @@
 package facts
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"net/netip"
@@ -81,7 +82,9 @@ type Host struct {
 	Occupied map[string]bool
 	Units    map[string]Unit
 	// Files are the managed files by path. One that has been deleted is there, with Missing set.
-	Files    map[string]File
+	Files map[string]File
+	// Written has the ContentID of all that Slipway has put in those files. It is nil on a host without such a list.
+	Written  map[string]bool
 	Software map[string]SoftwareFile
 	// Images is nil when containerd does not answer.
 	Images map[string]bool
@@ -159,6 +162,11 @@ type File struct {
 	Mode    fs.FileMode
 	// Owned is set when root owns it.
 	Owned bool
+}
+
+// ContentID stands for one content of one file.
+func ContentID(path string, content []byte) string {
+	return fmt.Sprintf("%.8x", sha256.Sum256(append([]byte(path+"\x00"), content...)))
 }
 
 // A SoftwareFile is an installed program or image archive.

@@ -109,5 +109,5 @@ fi
 
 echo @clock; show /proc/sys/kernel/random/boot_id; show /proc/uptime; date +%s
 echo @files
-[ ! -s "$manifest" ] || tar -cf - -P --no-recursion --hard-dereference --ignore-failed-read -T "$manifest"
+[ ! -s "$manifest" ] || tar -cf - -P --no-recursion --hard-dereference --ignore-failed-read -T "$manifest" "$written"
 exit 0

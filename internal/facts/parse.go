@@ -174,6 +174,10 @@ func (h *Host) readFiles(s sections, archive []byte) error {
 		if err != nil {
 			return fmt.Errorf("reading its files: %w", err)
 		}
+		if header.Name == layout.Written {
+			h.Written = sections{"written": strings.Fields(string(content))}.set("written")
+			continue
+		}
 		h.Files[header.Name] = File{Content: content, Link: header.Linkname, Mode: fs.FileMode(header.Mode).Perm(), Owned: header.Uid == 0 && header.Gid == 0}
 	}
 }

@@ -7,9 +7,11 @@ import (
 	"io"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"slipway/internal/desired"
+	"slipway/internal/facts"
 	"slipway/internal/layout"
 	"slipway/internal/plan"
 	"slipway/internal/record"
@@ -131,6 +133,7 @@ func (w *writer) Commit(ctx context.Context, d Delivery) error {
 		}
 		landed = append(landed, f.Path)
 	}
+	s.each("umask 077; printf '%s\\n' >>"+layout.Written, w.newContentIDs(d.Files))
 	s.each("sync", durable)
 	for _, p := range d.Programs {
 		landed = append(landed, p.Path)
@@ -142,10 +145,26 @@ func (w *writer) Commit(ctx context.Context, d Delivery) error {
 		// /opt is not a place for programs in the policy, so systemd could not start them.
 		s.raw(`chcon -R -h -t bin_t "$software"`)
 	}
-	if slices.ContainsFunc(d.Files, func(f desired.File) bool { return path.Dir(f.Path) == layout.UnitDir }) {
+	if slices.ContainsFunc(landed, isReadBySystemd) {
 		s.raw("systemctl daemon-reload")
 	}
 	return w.run(ctx, "move files into place", s)
+}
+
+func isReadBySystemd(file string) bool { return strings.HasPrefix(file, layout.UnitDir+"/") }
+
+// newContentIDs returns what the host's list of written contents lacks. A new list begins with the files
+// that are there, since an earlier release wrote them.
+func (w *writer) newContentIDs(files []desired.File) (ids []string) {
+	for _, f := range files {
+		ids = append(ids, facts.ContentID(f.Path, f.Content))
+	}
+	if w.facts.Written == nil {
+		for name, f := range w.facts.Files {
+			ids = append(ids, facts.ContentID(name, f.Content))
+		}
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return w.facts.Written[id] })
 }
 
 func (w *writer) ImportImages(ctx context.Context, archives []string) error {
@@ -170,7 +189,7 @@ func (w *writer) Tidy(ctx context.Context, a plan.Tidy) error {
 		s.run("remove_ours", file)
 	}
 	s.each("rm -rf --one-file-system", a.Folders)
-	if len(a.Units) > 0 {
+	if slices.ContainsFunc(a.Files, isReadBySystemd) {
 		s.raw("systemctl daemon-reload")
 	}
 	return w.run(ctx, "tidy", s)

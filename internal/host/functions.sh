@@ -17,6 +17,10 @@ make_folder() {
 
 # adopt lists a path as ours, and first keeps aside what is there.
 adopt() {
+	if [ -d "$1" ] && [ ! -L "$1" ]; then
+		echo "$1 is a folder, and is to be a file: move it away, or correct settings.files" >&2
+		exit 1
+	fi
 	if [ -e "$1" ] || [ -L "$1" ]; then
 		mkdir -p "$originals"
 		[ -e "$originals$1" ] || cp -a --parents "$1" "$originals"

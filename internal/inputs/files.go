@@ -3,6 +3,7 @@ package inputs
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,12 +13,22 @@ import (
 	"slipway/internal/spec"
 )
 
-const maxManifestSize = 32 << 20
+const (
+	maxManifestSize = 32 << 20
+	// maxHostFileSize is small, because every run reads each host's files back.
+	maxHostFileSize = 1 << 20
+)
 
 // ReadFiles reads all that a spec points to, since no later stage reads a file.
 func ReadFiles(cfg *spec.Config) (files render.Files, err error) {
 	if files.HookFiles, err = ReadHooks(cfg); err != nil {
 		return files, err
+	}
+	files.HostFiles = map[spec.Path]string{}
+	for _, path := range cfg.HostFilePaths() {
+		if files.HostFiles[path], err = readHostFile(string(path)); err != nil {
+			return files, fmt.Errorf("a file that the settings name: %w", err)
+		}
 	}
 	for _, path := range cfg.Services.Manifests {
 		manifests, err := readManifests(string(path))
@@ -35,6 +46,19 @@ func ReadFiles(cfg *spec.Config) (files render.Files, err error) {
 		}
 	}
 	return files, nil
+}
+
+func readHostFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	content, err := io.ReadAll(io.LimitReader(file, maxHostFileSize+1))
+	if len(content) > maxHostFileSize {
+		return "", fmt.Errorf("%s is over %d MiB: install it with a hook", path, maxHostFileSize>>20)
+	}
+	return string(content), err
 }
 
 // readManifests takes a file, or as kubectl does, a folder's own YAML and JSON files.

@@ -75,7 +75,7 @@ func (c Cluster) SupportBundle(ctx context.Context, w io.Writer, version string)
 		}
 		_ = progress.Do(c.Progress, m.Name, "collect journals", func(progress.Task) error {
 			public := *reported
-			public.Record, public.Files = nil, nil
+			public.Record, public.Files, public.Written = nil, nil, nil
 			addJSON(dir+"facts.json", public, nil)
 			out, err := c.Conn(m).Run(ctx, systemReport, nil)
 			add(dir+"system.txt", out, err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,6 +56,9 @@ func (c *Client) Fetch(ctx context.Context, path string) (body []byte, err error
 // Trouble says why a pod is not running, if it says so itself.
 func Trouble(pod *corev1.Pod) string {
 	for _, s := range pod.Status.ContainerStatuses {
+		if last := cmp.Or(s.State.Terminated, s.LastTerminationState.Terminated); !s.Ready && last != nil && last.Message != "" {
+			return "it has exited, saying: " + strings.Join(strings.Fields(last.Message), " ")
+		}
 		if s.State.Waiting != nil {
 			return cmp.Or(s.State.Waiting.Message, s.State.Waiting.Reason)
 		}

@@ -11,6 +11,8 @@ const (
 	// Manifest lists the files that Slipway wrote, and Folders the folders that it made for them.
 	Manifest = StateDir + "/manifest"
 	Folders  = StateDir + "/folders"
+	// Written has an ID for each content that Slipway has given a file, which tells that from someone's edit.
+	Written = StateDir + "/written"
 	// Originals keeps any file that one of ours replaced.
 	Originals = StateDir + "/originals"
 	// Applied has, for each unit, the hash of the inputs with which it was last healthy.

@@ -57,6 +57,9 @@ func (p *planner) applyObjects(s desired.Service, needs *Op) *Op {
 				continue
 			}
 			change.Verb, change.Diff = Update, strings.Join(lines, "\n")
+			if isEdited(o, live) {
+				p.noteEdit(o.Ref().String(), s.Key)
+			}
 			if facts.IsWorkload(o.GetKind()) && interrupts(s.Updates, o.Unstructured, live, lines) {
 				op.Effect, change.Why = Disrupts, "its pods may be replaced"
 			}

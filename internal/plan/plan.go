@@ -17,6 +17,10 @@ type Plan struct {
 	Partial bool
 	// Unnetworked is set while the user has yet to bring a pod network, and so no node is awaited.
 	Unnetworked bool
+	// AwaitsNetwork is set when the plan may bring that network, so that another look can wait for the rest.
+	AwaitsNetwork bool
+	// UndoesEdits is set when the plan overwrites what someone has changed by hand.
+	UndoesEdits bool
 	Notes       []string
 }
 

@@ -20,6 +20,9 @@ type AwaitService struct {
 	Objects []record.Object
 }
 
+// AwaitNetwork gives a pod network of the user's time to make a first node Ready. It is no failure if none is.
+type AwaitNetwork struct{}
+
 // InstallChart installs or upgrades a Helm release.
 type InstallChart struct{ desired.Chart }
 
@@ -27,6 +30,7 @@ type InstallChart struct{ desired.Chart }
 type RemoveChart struct{ Release record.Release }
 
 func (a AwaitService) String() string { return "wait for " + a.Name }
+func (AwaitNetwork) String() string   { return "wait for your pod network" }
 func (a InstallChart) String() string { return "install chart " + a.Release.Name }
 func (a RemoveChart) String() string  { return "uninstall chart " + a.Release.Name }
 
@@ -70,7 +74,13 @@ func (p *planner) services(needs *Op) error {
 	working := p.all(append(slices.Collect(maps.Values(works)), needs)...)
 	p.removeCharts(working)
 	p.prune(working)
-	if p.Unnetworked = !p.networked(); p.Unnetworked {
+	p.Unnetworked = !p.networked()
+	if p.Unnetworked && slices.ContainsFunc(p.Ops, mayBringNetwork) {
+		p.AwaitsNetwork = true
+		p.add(&Op{Action: AwaitNetwork{}}, working)
+		return nil
+	}
+	if p.Unnetworked {
 		p.Notes = append(p.Notes, "podNetwork is none and no node is Ready yet: nodes, DNS and services work once your CNI plugin runs; `slipway status` tells")
 		return nil
 	}
@@ -82,6 +92,18 @@ func (p *planner) services(needs *Op) error {
 		}
 	}
 	return nil
+}
+
+// mayBringNetwork reports whether an operation installs a chart, or the DaemonSet that any pod network needs.
+func mayBringNetwork(op *Op) bool {
+	switch a := op.Action.(type) {
+	case InstallChart:
+		return true
+	case ApplyObjects:
+		isUsersDaemonSet := func(o desired.Object) bool { return o.GetKind() == "DaemonSet" && o.Group == desired.Manifests }
+		return slices.ContainsFunc(a.Objects, isUsersDaemonSet)
+	}
+	return false
 }
 
 // awaitService waits for a service that has changed or is down. One that only lacks a replica holds no run up.

@@ -22,6 +22,7 @@ func (p *planner) stage(stored *Op) (staged []*Op) {
 	for _, h := range hosts {
 		hp := diffHost(h, p.Desired.Hosts[h.Name])
 		p.hosts = append(p.hosts, hp)
+		p.noteEditedFiles(hp)
 		packages := p.installPackages(hp, prepared[h])
 		var put *Op
 		if len(hp.firstChanges) > 0 {

@@ -81,18 +81,24 @@ func Table(c *spec.Cluster) []Rule {
 	tcp := func(name string, port int, to []spec.Role, network string, from ...spec.Role) Rule {
 		return Rule{Name: name, Protocol: TCP, First: port, Last: port, To: to, From: from, Network: network}
 	}
+	metrics := func(name string, port int, to []spec.Role) Rule {
+		if c.Kubernetes.ExposeMetrics {
+			return tcp(name, port, to, on.Kubelet, nodes...)
+		}
+		return tcp(name, port, to, "")
+	}
 	rules := []Rule{
 		{Name: APIServer, Protocol: TCP, First: c.API.Port, Last: c.API.Port, To: []spec.Role{spec.ControlPlane, spec.LB}, Public: true},
 		tcp("etcd clients", EtcdClient, etcd, on.Etcd, spec.ControlPlane, spec.Etcd),
 		tcp("etcd peers", EtcdPeer, etcd, on.Etcd, spec.Etcd),
-		tcp("etcd health", EtcdHealth, etcd, ""),
-		tcp("kube-controller-manager", ControllerManager, control, ""),
-		tcp("kube-scheduler", Scheduler, control, ""),
+		metrics("etcd health", EtcdHealth, etcd),
+		metrics("kube-controller-manager", ControllerManager, control),
+		metrics("kube-scheduler", Scheduler, control),
 		tcp("kubelet", Kubelet, nodes, on.Kubelet, nodes...),
 		tcp("kubelet health", KubeletHealth, nodes, ""),
 		tcp("the API proxy", APIProxy, nodes, ""),
 		tcp("kube-proxy health", KubeProxyHealth, nodes, ""),
-		tcp("kube-proxy metrics", KubeProxyMetrics, nodes, ""),
+		metrics("kube-proxy metrics", KubeProxyMetrics, nodes),
 		tcp("kube-router health", KubeRouterHealth, nodes, ""),
 		{Name: "programs, during a run", Protocol: TCP, First: Share, Last: Share, To: Sharers(), From: Sharers(), Shared: true},
 		{Name: Overlay, Protocol: UDP, First: VXLAN, Last: VXLAN, To: nodes, From: nodes, Network: on.Overlay},

@@ -48,7 +48,7 @@ func apiServer(h *host) {
 		"authorization-mode":       "Node,RBAC",
 		"enable-admission-plugins": "NodeRestriction",
 
-		"service-account-issuer":           "https://" + service,
+		"service-account-issuer":           strings.Join(h.c.issuers.names, "\n"),
 		"service-account-key-file":         u.reads(private(layout.PKIDir+"/sa.pub", ca.ServiceAccountPublic)),
 		"service-account-signing-key-file": u.reads(h.serviceAccountKey()),
 
@@ -77,6 +77,10 @@ func apiServer(h *host) {
 		"shutdown-watch-termination-grace-period": "2s",
 	}
 	u.harden(ours)
+	if issuer := cfg.API.ServiceAccountIssuer; issuer != "" {
+		// Unset, the discovery document would send outsiders to this host's internal address.
+		ours["service-account-jwks-uri"] = issuer + "/openid/v1/jwks"
+	}
 	if len(cfg.API.NamedCertificates) > 0 {
 		ours["tls-sni-cert-key"] = u.namedCertificates()
 	}
@@ -95,9 +99,10 @@ func (h *host) advertised() netip.Addr {
 func (u *unit) authentication() string {
 	c := u.h.c
 	data := struct {
-		OIDC *spec.OIDC
-		CA   string
-	}{OIDC: c.Spec.API.OIDC}
+		OIDC          *spec.OIDC
+		CA            string
+		PublishesKeys bool
+	}{OIDC: c.Spec.API.OIDC, PublishesKeys: c.Spec.API.ServiceAccountIssuer != ""}
 	if data.OIDC != nil {
 		// The issuer is the only thing outside that an API server fetches from.
 		u.proxied(c.nodeRanges()...)

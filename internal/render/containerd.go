@@ -7,7 +7,10 @@ import (
 	"slipway/internal/release"
 )
 
-const registryDir = "/etc/containerd/certs.d"
+const (
+	containerdConfig = "/etc/containerd/config.toml"
+	registryDir      = "/etc/containerd/certs.d"
+)
 
 func containerd(h *host) {
 	u := h.unit("containerd", desired.Runtime, "containerd container runtime")
@@ -32,8 +35,13 @@ func containerd(h *host) {
 		Pause, CNIDir, RegistryDir string
 		SystemdCgroup              bool
 	}{h.Facts, h.software(release.Pause).Image, desired.SoftwareDir(h.software(release.CNI)), registryDir, h.cgroupDriver() == "systemd"})
+	if users := h.Settings.Containerd.Config; len(users) > 0 {
+		// containerd would otherwise start without a plugin that rejects its settings, and so pass for healthy.
+		const required = "required_plugins = ['io.containerd.grpc.v1.cri']\n"
+		config = h.configured(tomlFormat, required+config, users)
+	}
 	u.run(u.program(release.Containerd, "containerd"), flags{
-		"config":    u.reads(public("/etc/containerd/config.toml", config)),
+		"config":    u.reads(public(containerdConfig, config)),
 		"log-level": u.logLevel(),
 	}, h.Settings.Containerd.Flags)
 }

@@ -31,8 +31,15 @@ func controllerManager(h *host) {
 	u.run(u.program(release.KubeControllerManager, u.Name), ours, h.Settings.ControllerManager.Flags)
 }
 
+const schedulerConfig = layout.KubernetesDir + "/kube-scheduler.yaml"
+
 func scheduler(h *host) {
 	u, ours := h.controller("scheduler", "Kubernetes scheduler", ports.Scheduler)
+	if users := h.Settings.Scheduler.Config; len(users) > 0 {
+		// A scheduler that has a file ignores its flags kubeconfig and profiling, so the file repeats them.
+		config := h.configured(yamlFormat, h.template("kube-scheduler.yaml", ours), users)
+		ours["config"] = u.reads(private(schedulerConfig, config))
+	}
 	u.run(u.program(release.KubeScheduler, u.Name), ours, h.Settings.Scheduler.Flags)
 }
 
@@ -42,12 +49,17 @@ func (h *host) controller(name, description string, port int) (*unit, flags) {
 	u.After = []string{"kube-apiserver"}
 	u.Health = local("https", port, "/healthz")
 	kubeconfig := u.reads(h.kubeconfig(name, h.c.Spec.API.Port, pki.Request{User: "system:" + u.Name}))
-	cert, key := u.certificate(layout.PKIDir+"/"+name, h.c.ca.Cluster, pki.Request{User: u.Name, Names: []string{"localhost", "127.0.0.1"}})
+	listen, names := "127.0.0.1", []string{"localhost", "127.0.0.1"}
+	if h.c.Spec.Kubernetes.ExposeMetrics {
+		// It binds only one address, and its health check needs loopback. Its metrics demand a token.
+		listen, names = "0.0.0.0", h.ownNames(h.c.Spec.ServiceNetworks.Kubelet)
+	}
+	cert, key := u.certificate(layout.PKIDir+"/"+name, h.c.ca.Cluster, pki.Request{User: u.Name, Names: names})
 	return u, flags{
 		"kubeconfig":                kubeconfig,
 		"authentication-kubeconfig": kubeconfig,
 		"authorization-kubeconfig":  kubeconfig,
-		"bind-address":              "127.0.0.1",
+		"bind-address":              listen,
 		"tls-cert-file":             cert,
 		"tls-private-key-file":      key,
 		"leader-elect":              "true",

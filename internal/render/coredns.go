@@ -1,7 +1,9 @@
 package render
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -50,8 +52,14 @@ func (c *cluster) coreDNS(state *desired.State) error {
 			"the cluster's own names; services.dns.upstreams can name one")
 	}
 	corefiles := c.corefiles(state)
-	state.Services = append(state.Services,
-		desired.Service{Name: desired.DNS, Updates: desired.RollFreely, AlwaysAwaited: len(corefiles) > 1})
+	used := corefiles[len(corefiles)-1]
+	custom := c.customCorefile(used.Port)
+	// Until new pods have accepted the user's text, the old pods' ConfigMap must not be pruned.
+	unproven := custom != nil && !facts.WorkloadOf(c.Live.Objects[coreDNSDeployment]).Current
+	state.Services = append(state.Services, desired.Service{
+		Name: desired.DNS, Updates: desired.RollFreely, AlwaysAwaited: len(corefiles) > 1 || unproven,
+		Key: "services.dns",
+	})
 	return c.addTemplate(state, desired.DNS, "coredns.yaml", struct {
 		Image, Domain, Forward string
 		NameServers            string
@@ -59,6 +67,7 @@ func (c *cluster) coreDNS(state *desired.State) error {
 		Replicas               int
 		Corefiles              []corefile
 		Used                   corefile
+		Custom                 *customCorefile
 		Anywhere, Cramped      bool
 		Annotated              bool
 	}{
@@ -69,11 +78,39 @@ func (c *cluster) coreDNS(state *desired.State) error {
 		Address:     c.DNSServiceIP(),
 		Replicas:    min(2, len(c.nodes)),
 		Corefiles:   corefiles,
-		Used:        corefiles[len(corefiles)-1],
+		Used:        used,
+		Custom:      custom,
 		Anywhere:    c.workloadNodes == 0,
 		Cramped:     c.workloadNodes == 1,
 		Annotated:   !c.DNSOnOldPort || !c.AsFirstRelease,
 	})
+}
+
+// A customCorefile is the user's part of CoreDNS's configuration, which the Corefile imports.
+//
+// Its ConfigMap is named after its content. So a change reaches only new pods, and if CoreDNS rejects it,
+// the old pods keep theirs and serve on, even across a restart.
+type customCorefile struct{ Name, Plugins, Servers string }
+
+// customCorefile returns nil if the spec adds nothing.
+func (c *cluster) customCorefile(port int) *customCorefile {
+	dns := c.Spec.Services.DNS
+	var servers strings.Builder
+	for _, zone := range slices.Sorted(maps.Keys(dns.StubZones)) {
+		fmt.Fprintf(&servers, "%s:%d {\n    errors\n    cache 30\n    forward . %s\n}\n",
+			zone.Name(), port, strings.Join(dns.StubZones[zone], " "))
+	}
+	servers.WriteString(dns.Corefile)
+	if servers.Len() == 0 && dns.Plugins == "" {
+		return nil
+	}
+	// CoreDNS fails on an imported file that is empty.
+	custom := &customCorefile{
+		Plugins: managedHeader + dns.Plugins + "\n",
+		Servers: managedHeader + servers.String() + "\n",
+	}
+	custom.Name = fmt.Sprintf("coredns-%.5x", sha256.Sum256([]byte(custom.Plugins+custom.Servers)))
+	return custom
 }
 
 // corefiles returns the ConfigMap's keys, of which new pods read the last.

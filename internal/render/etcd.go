@@ -36,6 +36,11 @@ func etcd(h *host) {
 	for _, file := range []*string{&cert, &key, &peerCert, &peerKey, &trusted} {
 		*file = "/run/etcd/" + path.Base(*file)
 	}
+	metrics := local("http", ports.EtcdHealth, "")
+	if h.c.Spec.Kubernetes.ExposeMetrics {
+		// Over TLS, etcd would demand a client certificate that also reads and writes all its data.
+		metrics += ",http://" + h.metricsAddress(ports.EtcdHealth)
+	}
 	u.run(u.program(release.Etcd, "etcd"), flags{
 		"name":                           h.Node,
 		"data-dir":                       layout.EtcdData,
@@ -43,7 +48,7 @@ func etcd(h *host) {
 		"advertise-client-urls":          h.EtcdURL(ports.EtcdClient),
 		"listen-peer-urls":               h.PeerURL(),
 		"initial-advertise-peer-urls":    h.PeerURL(),
-		"listen-metrics-urls":            local("http", ports.EtcdHealth, ""),
+		"listen-metrics-urls":            metrics,
 		"cert-file":                      cert,
 		"key-file":                       key,
 		"trusted-ca-file":                trusted,

@@ -66,7 +66,7 @@ func (h *host) programPath(component, name string) string {
 // add returns the file's path. Several units may add the same file.
 func (h *host) add(f desired.File) string {
 	if !h.seen[f.Path] {
-		h.seen[f.Path] = true
+		h.seen[f.Path], f.Key = true, h.keyOf(f.Path)
 		h.out.Files = append(h.out.Files, f)
 	}
 	return f.Path
@@ -113,6 +113,11 @@ func (h *host) ownNames(network string) []string {
 		names = append(names, h.c.hostName(h.Host)+"."+h.c.Spec.Label(network)+"."+h.c.hostsDomain())
 	}
 	return names
+}
+
+// metricsAddress is a port on the Node's own address, which is where Prometheus looks for it.
+func (h *host) metricsAddress(port uint16) string {
+	return netip.AddrPortFrom(h.On(h.c.Spec.ServiceNetworks.Kubelet), port).String()
 }
 
 func texts[T fmt.Stringer](values []T) []string {

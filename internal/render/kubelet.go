@@ -24,6 +24,7 @@ import (
 const (
 	roleLabel       = "node-role.kubernetes.io/"
 	uninitialised   = "node.cloudprovider.kubernetes.io/uninitialized"
+	kubeletConfig   = layout.KubeletDir + "/config.yaml"
 	volumePluginDir = layout.KubeletDir + "/volumeplugins"
 )
 
@@ -43,17 +44,22 @@ func kubelet(h *host) {
 	// The certificate that it has got for itself must not outlive the CA that signed it.
 	u.Service = append(u.Service, fmt.Sprintf("ExecStartPre=sh -c 'cd %s/pki; test -e issuer-%s || { rm -f issuer-* kubelet-client-*.pem; touch issuer-%[2]s; }'",
 		layout.KubeletDir, h.c.ca.Cluster.ID()))
+	staticPods := ""
+	if h.hasStaticPods() {
+		staticPods = staticPodDir
+	}
 	config := h.template("kubelet.yaml", struct {
 		*facts.Host
 		CA, Cert, Key, Driver, Domain, VolumePlugins string
 		DNS, Listen                                  netip.Addr
 		MaxPods                                      int
-		PodResolvConf                                string
+		PodResolvConf, StaticPods                    string
 	}{h.Facts, u.trusts("ca", h.c.ca.Cluster), cert, key, h.cgroupDriver(), h.c.Spec.Kubernetes.DNSDomain, volumePluginDir,
-		h.c.DNSServiceIP(), listen, cmp.Or(h.Settings.Kubelet.MaxPods, 110), h.podResolvConf()})
+		h.c.DNSServiceIP(), listen, cmp.Or(h.Settings.Kubelet.MaxPods, 110), h.podResolvConf(), staticPods})
+	config = h.configured(yamlFormat, config, h.Settings.Kubelet.Config)
 
 	ours := flags{
-		"config": u.reads(private(layout.KubeletDir+"/config.yaml", config)),
+		"config": u.reads(private(kubeletConfig, config)),
 		// The kubelet trades these credentials for ones that it rotates itself, and comes
 		// back to them if those ever expire.
 		"kubeconfig":        u.reads(h.kubeconfig("kubelet", ports.APIProxy, pki.Request{User: user, Groups: []string{"system:nodes"}})),

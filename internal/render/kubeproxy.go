@@ -1,10 +1,16 @@
 package render
 
 import (
+	"fmt"
+	"maps"
+	"slices"
+
 	"slipway/internal/desired"
+	"slipway/internal/layout"
 	"slipway/internal/pki"
 	"slipway/internal/ports"
 	"slipway/internal/release"
+	"slipway/internal/spec"
 )
 
 // agent starts a node's network agent. All are root on one host, so they share one certificate, with a group for each.
@@ -17,6 +23,12 @@ func (h *host) agent(name, description string) (u *unit, kubeconfig string) {
 			Groups: []string{"slipway:kube-proxy", "slipway:flanneld", "slipway:kube-router", "slipway:tenants"}})
 	}
 	return u, u.reads(h.network)
+}
+
+const kubeProxyConfig = layout.KubernetesDir + "/kube-proxy.yaml"
+
+func withKubeProxy(c *spec.Cluster, h *spec.HostConfig) bool {
+	return c.Kubernetes.RunsKubeProxy() && onNodes(c, h)
 }
 
 func kubeProxy(h *host) {
@@ -39,5 +51,29 @@ func kubeProxy(h *host) {
 		// The size of the table belongs to the machine around this host.
 		ours["conntrack-max-per-core"] = "0"
 	}
+	if h.c.Spec.Kubernetes.ExposeMetrics {
+		ours["metrics-bind-address"] = h.metricsAddress(ports.KubeProxyMetrics)
+	}
+	if len(h.Settings.KubeProxy.Config) > 0 {
+		ours = flags{"config": u.kubeProxyFile(ours), "v": u.verbosity()}
+	}
 	u.run(u.program(release.KubeProxy, "kube-proxy"), ours, h.Settings.KubeProxy.Flags)
+}
+
+// kubeProxyFile moves our flags into a file, since a kube-proxy that has one ignores all flags but those for logging.
+func (u *unit) kubeProxyFile(ours flags) (path string) {
+	h, users := u.h, u.h.Settings.KubeProxy
+	for _, name := range slices.Sorted(maps.Keys(users.Flags)) {
+		if name != "v" && name != "vmodule" {
+			h.check(fmt.Errorf("kube-proxy would ignore its flag %s beside settings.kubeProxy.config: "+
+				"move that setting into the config", name))
+		}
+	}
+	if users.Config["mode"] == "nftables" {
+		h.needs("nft")
+	}
+	if users.Config["mode"] == "ipvs" {
+		h.needs("ipset")
+	}
+	return u.reads(private(kubeProxyConfig, h.configured(yamlFormat, h.template("kube-proxy.yaml", ours), users.Config)))
 }

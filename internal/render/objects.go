@@ -23,9 +23,10 @@ import (
 
 func (c *cluster) access(state *desired.State) error {
 	return c.addTemplate(state, desired.Access, "access.yaml", struct {
-		Admins  string
-		Network spec.PodNetwork
-	}{pki.AdminGroup, c.Spec.Kubernetes.PodNetwork})
+		Admins        string
+		Network       spec.PodNetwork
+		PublishesKeys bool
+	}{pki.AdminGroup, c.Spec.Kubernetes.PodNetwork, c.Spec.API.ServiceAccountIssuer != ""})
 }
 
 // image returns an image's name, which is the same on every architecture.

@@ -17,10 +17,7 @@ import (
 // A Manifest is one of the user's files of objects.
 type Manifest struct{ Name, Text string }
 
-const (
-	manifestsGroup = "manifests"
-	customGroup    = "custom resources"
-)
+const customGroup = "custom resources"
 
 // manifests go in two groups. Custom resources wait for the charts, which may bring their definitions.
 func (c *cluster) manifests(state *desired.State) error {
@@ -30,7 +27,7 @@ func (c *cluster) manifests(state *desired.State) error {
 		from[o.Ref()] = "Slipway's own objects"
 	}
 	for _, m := range c.Manifests {
-		parsed, err := parseObjects(manifestsGroup, m.Text)
+		parsed, err := parseObjects(desired.Manifests, m.Text)
 		if err != nil {
 			return fmt.Errorf("%s: %w", m.Name, err)
 		}
@@ -54,8 +51,8 @@ func (c *cluster) manifests(state *desired.State) error {
 	slices.SortStableFunc(objects, func(a, b desired.Object) int { return first[a.GetKind()] - first[b.GetKind()] })
 	state.Objects = append(state.Objects, objects...)
 	state.Services = append(state.Services,
-		desired.Service{Name: manifestsGroup, BeforeCharts: true},
-		desired.Service{Name: customGroup, Needs: []string{desired.Charts}})
+		desired.Service{Name: desired.Manifests, BeforeCharts: true, Key: "services.manifests"},
+		desired.Service{Name: customGroup, Needs: []string{desired.Charts}, Key: "services.manifests"})
 	return nil
 }
 

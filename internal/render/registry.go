@@ -151,7 +151,9 @@ func (c *cluster) registry(state *desired.State) error {
 		data.AccessKey, data.SecretKey = c.Secrets.Get(&r.S3.AccessKey), c.Secrets.Get(&r.S3.SecretKey)
 	}
 	data.Revision = c.revision(pair.Cert, password, data.AccessKey, data.SecretKey)
-	service := desired.Service{Name: registryName, Needs: []string{volumesGroup}, Updates: desired.ScaleUpFreely}
+	service := desired.Service{
+		Name: registryName, Needs: []string{volumesGroup}, Updates: desired.ScaleUpFreely, Key: "services.registry",
+	}
 	for _, h := range r.Where.Hosts {
 		probe := desired.Probe{From: h.Name, URL: r.pullURL() + "/v2/", Status: http.StatusUnauthorized}
 		service.Probes = append(service.Probes, probe)

@@ -48,6 +48,8 @@ type Files struct {
 	ChartFiles map[string][]byte
 	// HookFiles are by the hook's name.
 	HookFiles map[string]HookFile
+	// HostFiles has the content of each file that the settings send to hosts.
+	HostFiles map[spec.Path]string
 }
 
 // A component is one part of a host.
@@ -78,11 +80,12 @@ var components = sync.OnceValue(func() []component {
 		{onRole(spec.ControlPlane), nil, backupTimer},
 		{onNodes, nil, apiProxy},
 		{onNodes, []string{release.Kubelet}, kubelet},
-		{onNodes, []string{release.KubeProxy}, kubeProxy},
+		{withKubeProxy, []string{release.KubeProxy}, kubeProxy},
 	}, podNetwork(), []component{
 		{onRole(spec.LB), nil, loadBalancer},
 		{everywhere, nil, virtualAddress},
 		{onRole(spec.DNS), []string{release.NameServer}, nameServer},
+		{everywhere, nil, userFiles},
 	})
 })
 
@@ -159,6 +162,7 @@ type cluster struct {
 	hostedRegistry *hostedRegistry
 	// sharedHosts are the lines that are in every host's /etc/hosts.
 	sharedHosts string
+	issuers     tokenIssuers
 }
 
 func newCluster(in Input) *cluster {
@@ -188,7 +192,7 @@ func Render(in Input) (*desired.State, error) {
 	if c.templates, err = loadTemplates(); err != nil {
 		return nil, err
 	}
-	c.sharedHosts = c.hostsLines(c.listedEverywhere()...)
+	c.sharedHosts, c.issuers = c.hostsLines(c.listedEverywhere()...), c.tokenIssuers()
 
 	hosts := make([]*host, len(in.Hosts))
 	var group errgroup.Group
@@ -203,6 +207,7 @@ func Render(in Input) (*desired.State, error) {
 		return nil, err
 	}
 	state := &desired.State{Hosts: map[string]*desired.Host{}, Hooks: map[string][]desired.Hook{}, Notes: c.notes()}
+	state.Interim = c.issuers.interim
 	for _, h := range slices.Concat(in.Hosts, in.Leaving) {
 		if h.Facts == nil {
 			continue

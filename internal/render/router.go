@@ -52,7 +52,7 @@ func (c *cluster) router(state *desired.State) error {
 	if err != nil {
 		return err
 	}
-	service := desired.Service{Name: routerName, Updates: desired.ScaleUpFreely}
+	service := desired.Service{Name: routerName, Updates: desired.ScaleUpFreely, Key: "services.router"}
 	for _, h := range where.Hosts {
 		// With no Ingress for it, a request that reaches Traefik gets 404.
 		service.Probes = append(service.Probes, desired.Probe{From: h.Name, URL: "http://" + netip.AddrPortFrom(h.On(c.Spec.ServiceNetworks.Ingress), ports.HTTP).String() + "/slipway-probe", Status: http.StatusNotFound})

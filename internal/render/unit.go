@@ -10,10 +10,28 @@ import (
 	"slipway/internal/layout"
 	"slipway/internal/pki"
 	"slipway/internal/record"
+	"slipway/internal/spec"
 )
 
 // flags are command-line flags without their dashes. Each line of a value repeats the flag.
 type flags map[string]string
+
+// with returns the arguments for our flags and the user's, sorted by name. The user's win.
+func (ours flags) with(users map[string]spec.Flag, addresses spec.NetMaps) (arguments []string) {
+	values := map[string][]string{}
+	for name, lines := range ours {
+		values[name] = strings.Split(lines, "\n")
+	}
+	for name, flag := range users {
+		values[name] = flag
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		for _, value := range values[name] {
+			arguments = append(arguments, "--"+name+"="+addresses.Expand(value))
+		}
+	}
+	return arguments
+}
 
 // unit builds a systemd service. Each file that it is handed becomes one of its inputs.
 type unit struct {
@@ -89,16 +107,11 @@ func (u *unit) logLevel() string {
 	return "info"
 }
 
-// run finishes the unit with its flags, one a line. The user's win over ours.
-func (u *unit) run(program string, ours flags, users map[string]string, switches ...string) {
-	for name, value := range users {
-		ours[name] = u.h.c.Spec.NetMaps(u.h.Addresses).Expand(value)
-	}
+// run finishes the unit with its flags, one a line.
+func (u *unit) run(program string, ours flags, users map[string]spec.Flag, switches ...string) {
 	words := append([]string{execWord(program)}, switches...)
-	for _, name := range slices.Sorted(maps.Keys(ours)) {
-		for value := range strings.SplitSeq(ours[name], "\n") {
-			words = append(words, execWord("--"+name+"="+value))
-		}
+	for _, argument := range ours.with(users, u.h.c.Spec.NetMaps(u.h.Addresses)) {
+		words = append(words, execWord(argument))
 	}
 	u.finish(strings.Join(words, " \\\n  "))
 }

@@ -78,6 +78,8 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 		return r.applyObjects(ctx, a)
 	case plan.AwaitService:
 		return r.awaitService(ctx, a, task)
+	case plan.AwaitNetwork:
+		return r.awaitNetwork(ctx, task)
 	case plan.AwaitDNS:
 		return r.awaitDNS(ctx, h, task)
 	case plan.PruneObjects:

@@ -124,6 +124,20 @@ func (r *Rollout) awaitNode(ctx context.Context, h *topology.Host, task progress
 	return err
 }
 
+// awaitNetwork fails only if the run has ended. The next round tells whether there is a network.
+func (r *Rollout) awaitNetwork(ctx context.Context, task progress.Task) error {
+	_ = r.await(ctx, task, func(ctx context.Context) error {
+		nodes, err := r.API.Nodes(ctx)
+		for _, node := range nodes {
+			if ready, _ := facts.NodeReady(node); ready {
+				return nil
+			}
+		}
+		return cmp.Or(err, errors.New("no node is Ready yet"))
+	})
+	return context.Cause(ctx)
+}
+
 func (r *Rollout) awaitAPI(ctx context.Context, task progress.Task) error {
 	if err := r.await(ctx, task, r.API.Ready); err != nil {
 		return fmt.Errorf("%w; see `slipway exec --role control-plane -- journalctl -u kube-apiserver -u etcd -n 30`",

@@ -60,6 +60,9 @@ func (b *builder) build(y *yaml.Node, s *shape, path keyPath) *node {
 }
 
 func (b *builder) fill(n *node, y *yaml.Node, path keyPath) (err error) {
+	if n.shape.orOne && y.Kind != yaml.SequenceNode {
+		n.shape = n.shape.elem
+	}
 	s, tag := n.shape, y.ShortTag()
 	switch {
 	case tag == "!!null":

@@ -140,6 +140,9 @@ func (g generator) value(s *shape) *jsonSchema {
 	case listShape:
 		out = typed("array")
 		out.Items = g.value(s.elem)
+		if s.orOne {
+			out.Type = append([]string{"array"}, out.Items.Type...)
+		}
 	case intShape:
 		out = typed("integer")
 		if s.bounded {
@@ -208,6 +211,8 @@ func typeName(s *shape) string {
 		return "map from " + typeName(s.key) + " to " + typeName(s.elem)
 	case s.kind == mapShape:
 		return "map of " + typeName(s.elem)
+	case s.orOne:
+		return typeName(s.elem) + " or list"
 	case s.kind == listShape:
 		return "list of " + typeName(s.elem)
 	case s.kind == parsedShape && s.typ.PkgPath() == "net/netip":

@@ -140,7 +140,7 @@ func setValue(text string, s *shape) (*yaml.Node, error) {
 	if text == "" {
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str"}, nil
 	}
-	collection := (text[0] == '[' || text[0] == '{') && !s.isText()
+	collection := (text[0] == '[' || text[0] == '{') && !s.isText() && !s.orOne
 	if !collection && text[0] != '"' && text[0] != '\'' && !strings.HasPrefix(text, replaceTag) {
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: text}, nil
 	}

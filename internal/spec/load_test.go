@@ -96,7 +96,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestScalarsKeepTheirText(t *testing.T) {
 	c := load(t, layers("pools: {compute: {labels: {a: 1.10, b: true, c: 007, d: }}}\nsettings: {etcd: {flags: {x: 0x10}}}"))
 	same(t, c.Pools["compute"].Labels, map[string]string{"a": "1.10", "b": "true", "c": "007", "d": ""})
-	same(t, c.Settings.Etcd.Flags["x"], "0x10")
+	same(t, c.Settings.Etcd.Flags["x"], Flag{"0x10"})
 }
 
 func aliasBomb() string {

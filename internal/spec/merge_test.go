@@ -178,7 +178,8 @@ func TestHostLevels(t *testing.T) {
 		must(t, err)
 		same(t, []any{host.Name, host.Pool, host.Roles, *host.Schedulable}, []any{"compute-1", "compute", []Role{Infra}, false})
 		same(t, host.SSH, SSH{User: "root", Port: 2222})
-		same(t, host.Settings, Settings{LogLevel: 1, Kubelet: Kubelet{MaxPods: 20, Component: Component{Flags: map[string]string{"a": "cluster", "b": "host"}}}})
+		flags := Configurable{Component: Component{Flags: map[string]Flag{"a": {"cluster"}, "b": {"host"}}}}
+		same(t, host.Settings, Settings{LogLevel: 1, Kubelet: Kubelet{MaxPods: 20, Configurable: flags}})
 		same(t, host.Vars, Vars{"family": "rhel", "list": []any{"cluster", "pool"}, "cut": []any{"pool", "later"}})
 		same(t, host.Labels, map[string]string{"example.com/tier": "web"})
 		same(t, host.Taints, []Taint{{"a", "host", "NoSchedule"}, {"b", "", "NoExecute"}})
@@ -208,7 +209,7 @@ func TestSet(t *testing.T) {
 	same(t, []any{c.Kubernetes.Version, c.Pools["compute"].Count, c.Pools["compute"].Roles, c.SSH.Bastion},
 		[]any{"1.30", 5, []Role{Infra, LB}, "[::1]:22"})
 	same(t, c.Pools["compute"].Labels, map[string]string{"example.com/tier": "true"})
-	same(t, c.Settings.APIServer.Flags, map[string]string{"gates": "A=true,B=false #1"})
+	same(t, c.Settings.APIServer.Flags, map[string]Flag{"gates": {"A=true,B=false #1"}})
 	same(t, c.Vars, Vars{"x.y": map[string]any{"z": 2}, "p": map[string]any{"q": 1.0}, "r.s": "1", "t.u": "a: b", "list": []any{"b"}})
 
 	for set, want := range map[string]string{

@@ -57,8 +57,13 @@ func (m NetMaps) Vars(own Vars) Vars {
 	for name, value := range m {
 		vars[name] = value
 	}
-	maps.Copy(vars, m.expandValue(map[string]any(own)).(map[string]any))
+	maps.Copy(vars, m.ExpandAll(own))
 	return vars
+}
+
+// ExpandAll returns a copy of free-form values with their references replaced.
+func (m NetMaps) ExpandAll(values Vars) Vars {
+	return m.expandValue(map[string]any(values)).(map[string]any)
 }
 
 func (m NetMaps) expandValue(value any) any {
@@ -113,8 +118,9 @@ func (v validator) checkReferences(networks []string) {
 		if !strings.Contains(n.text, "${net_ip") {
 			return
 		}
-		if path[0] == "services" || !slices.Contains(path, "flags") && !slices.Contains(path, "vars") {
-			v.found.add(n.pos, path, "only a component's flags and vars can refer to a host's addresses")
+		isExpanded := func(key string) bool { return key == "flags" || key == "config" || key == "vars" }
+		if path[0] == "services" || !slices.ContainsFunc(path, isExpanded) {
+			v.found.add(n.pos, path, "only a component's flags and config, and vars, can refer to a host's addresses")
 		}
 		for _, parts := range netReference.FindAllStringSubmatch(n.text, -1) {
 			if err := oneOf(parts[2], networks); err != nil {

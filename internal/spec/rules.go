@@ -75,6 +75,16 @@ func textRule(name string) func(string) error {
 		return matching(`^(\[[0-9a-fA-F:]+\]|[A-Za-z0-9][A-Za-z0-9.-]*)(:\d+)?$`, "a registry; write HOST or HOST:PORT, without a scheme, path or range")
 	case "hostPath":
 		return matching(`^(/[\w.+@-]+)+$`, "a folder on a host; write an absolute path of letters, digits and ._+@-")
+	case "filePath":
+		return filePath
+	case "fileMode":
+		return matching(`^0?[4-7][0-7]{2}$`, "a mode that lets root read; write it in octal, as 0644")
+	case "headerName":
+		return matching(`^[A-Za-z0-9-]+$`, "a header's name; use letters, digits and hyphens")
+	case "issuer":
+		return matching(`^https://[\w.:/~-]*[\w~-]$`, "an issuer; write https://HOST[:PORT][/PATH], with no closing slash")
+	case "zone":
+		return func(text string) error { return dnsName(Zone(text).Name()) }
 	case "quantity":
 		return matching(`^[1-9]\d*[KMGTP]i$|^[1-9]\d*[kMGTP]$`, "a size; write it as 500Mi, 10Gi or 2Ti")
 	case "claim":

@@ -102,6 +102,7 @@ type Router struct {
 	// That certificate's key in PEM.
 	Key *Secret `yaml:"key,omitempty"`
 
+	Component `yaml:",inline"`
 	Placement `yaml:",inline"`
 }
 

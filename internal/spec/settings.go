@@ -15,21 +15,35 @@ type Settings struct {
 	// kube-controller-manager.
 	ControllerManager Component `yaml:"controllerManager,omitempty"`
 	// kube-scheduler.
-	Scheduler Component `yaml:"scheduler,omitempty"`
+	Scheduler Configurable `yaml:"scheduler,omitempty"`
 	// kube-proxy.
-	KubeProxy Component `yaml:"kubeProxy,omitempty"`
+	KubeProxy Configurable `yaml:"kubeProxy,omitempty"`
 	// etcd.
 	Etcd Component `yaml:"etcd,omitempty"`
 	// containerd.
-	Containerd Component `yaml:"containerd,omitempty"`
+	Containerd Configurable `yaml:"containerd,omitempty"`
 	// flanneld.
 	Flannel Component `yaml:"flannel,omitempty"`
+	// Files to keep on the host, by their path there. A higher layer replaces an entry whole.
+	Files map[string]File `yaml:"files,omitempty" keys:"filePath"`
 }
 
 // Component is what any component accepts.
 type Component struct {
 	// Extra command-line flags, without the dashes. They win over Slipway's own.
-	Flags map[string]string `yaml:"flags,omitempty" keys:"flagName" check:"flagValue"`
+	// A list gives the flag once for each item, and replaces a lower layer's.
+	Flags map[string]Flag `yaml:"flags,omitempty" keys:"flagName" check:"flagValue"`
+}
+
+// A Flag is the values that a flag is given. In cluster.yaml, a single value needs no list around it.
+type Flag []string
+
+// Configurable is a component that has a configuration file.
+type Configurable struct {
+	// Fields of its configuration file, which are merged over Slipway's. A null removes one of those.
+	Config Vars `yaml:"config,omitempty"`
+
+	Component `yaml:",inline"`
 }
 
 // Kubelet configures the kubelet.
@@ -39,7 +53,7 @@ type Kubelet struct {
 	// `external` keeps a new node tainted until a cloud controller, which you install, has initialised it.
 	CloudProvider CloudProvider `yaml:"cloudProvider,omitempty"`
 
-	Component `yaml:",inline"`
+	Configurable `yaml:",inline"`
 }
 
 // Proxy is how a host reaches the outside.
@@ -66,6 +80,24 @@ type Registries struct {
 	Insecure []string `yaml:"insecure,omitempty" check:"registry" merge:"replace"`
 	// Registries that nothing is pulled from; `all` blocks every one that is not named above.
 	Blocked []string `yaml:"blocked,omitempty" check:"registry"`
+	// What a registry or a mirror demands, by its name.
+	Access map[string]RegistryAccess `yaml:"access,omitempty" keys:"registry"`
+}
+
+// RegistryAccess is how containerd trusts one registry, and proves itself to it.
+type RegistryAccess struct {
+	// The file with the CA of the registry's certificate, in PEM.
+	CA Path `yaml:"ca,omitempty"`
+	// A client certificate in PEM.
+	ClientCertificate *Secret `yaml:"clientCertificate,omitempty"`
+	// That certificate's key in PEM.
+	ClientKey *Secret `yaml:"clientKey,omitempty"`
+	// The user that every pull logs in as.
+	User string `yaml:"user,omitempty"`
+	// That user's password or token.
+	Password *Secret `yaml:"password,omitempty"`
+	// Headers to send with every request.
+	Headers map[string]Secret `yaml:"headers,omitempty" keys:"headerName"`
 }
 
 // CloudProvider says who tells Kubernetes about the cloud around a node.

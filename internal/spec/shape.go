@@ -37,6 +37,7 @@ type shape struct {
 	key      *shape       // map
 	elem     *shape       // list, map and any
 	values   []string     // enumeration
+	orOne    bool         // list: one item may stand for it
 
 	// From the field's tags.
 	replace, required, bounded bool
@@ -64,6 +65,9 @@ func shapeOf(t reflect.Type, tag reflect.StructTag) *shape {
 		t, s.optional = t.Elem(), true
 	}
 	s.typ, s.kind = t, kindOf(t)
+	s.orOne = t == reflect.TypeFor[Flag]()
+	// Merged, two layers' values would pile up in a flag, and give a file two contents.
+	s.replace = s.replace || s.orOne || t == reflect.TypeFor[File]()
 	check := reflect.StructTag(fmt.Sprintf("check:%q", tag.Get("check")))
 	switch s.kind {
 	case anyShape:

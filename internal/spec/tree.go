@@ -166,6 +166,10 @@ func (n *node) decode(into reflect.Value) {
 		into.Set(reflect.New(into.Type().Elem()))
 		into = into.Elem()
 	}
+	if standsForList := n.kind == scalarNode && into.Kind() == reflect.Slice; standsForList {
+		into.Set(reflect.MakeSlice(into.Type(), 1, 1))
+		into = into.Index(0)
+	}
 	switch n.shape.kind {
 	case anyShape:
 		into.Set(reflect.ValueOf(n.plain()))

@@ -126,6 +126,10 @@ type Kubernetes struct {
 	// `flat`, the default, lets all pods reach each other. `multitenant` keeps namespaces apart.
 	// `none` leaves the network to a CNI plugin of your own; that choice cannot change later.
 	PodNetwork PodNetwork `yaml:"podNetwork,omitempty"`
+	// `false` leaves Services to your own pod network, as Cilium can serve them. It needs `podNetwork: none`.
+	KubeProxy *bool `yaml:"kubeProxy,omitempty"`
+	// Serve the metrics of etcd, the controller manager, the scheduler and kube-proxy to the nodes and their pods.
+	ExposeMetrics bool `yaml:"exposeMetrics,omitempty"`
 	// The range that pod addresses come from. It cannot change later.
 	PodCIDR netip.Prefix `yaml:"podCIDR" required:"true" check:"ipv4Range"`
 	// The prefix length of each node's share of `podCIDR`. It cannot change later.
@@ -139,6 +143,9 @@ type Kubernetes struct {
 	// The DNS suffix of Services. It cannot change later.
 	DNSDomain string `yaml:"dnsDomain" required:"true" check:"dnsName"`
 }
+
+// RunsKubeProxy reports whether the nodes run kube-proxy.
+func (k Kubernetes) RunsKubeProxy() bool { return k.KubeProxy == nil || *k.KubeProxy }
 
 // DNSServiceIP is the tenth address of the Service range, as is usual.
 func (k Kubernetes) DNSServiceIP() netip.Addr {
@@ -204,6 +211,9 @@ type API struct {
 	AuditLog bool `yaml:"auditLog,omitempty"`
 	// An OpenID Connect provider whose tokens the API accepts.
 	OIDC *OIDC `yaml:"oidc,omitempty"`
+	// The https URL that service-account tokens name as their issuer, so that outside services can verify them.
+	// It opens the discovery document and the public keys to anyone. Tokens of earlier issuers stay valid.
+	ServiceAccountIssuer string `yaml:"serviceAccountIssuer,omitempty" check:"issuer"`
 }
 
 // NamedCertificate is a certificate that the user brings.

@@ -23,6 +23,7 @@ func validate(c *Config, found *problems) {
 	c.tree.walk(make(keyPath, 0, maxDepth), v.checkTags)
 	v.checkFormat()
 	v.checkRanges()
+	v.checkKubeProxy()
 	if v.checkProvider() && len(c.Pools) > 0 {
 		v.checkHosts()
 		v.checkPools()
@@ -30,6 +31,7 @@ func validate(c *Config, found *problems) {
 		v.checkAPI()
 		v.checkServices()
 		v.checkDNS()
+		v.checkSettings()
 		v.checkNetworks()
 		v.checkCloud()
 		v.checkLife()
@@ -299,5 +301,12 @@ func (v validator) checkAPI() {
 		if roles := v.Pools[name].Roles; slices.Contains(roles, LB) && slices.Contains(roles, ControlPlane) {
 			v.fail(keyPath{"pools", name, "roles"}, "lb and control-plane both need port %d; drop lb, and set api.virtualAddress for these hosts to share", v.API.Port)
 		}
+	}
+}
+
+func (v validator) checkKubeProxy() {
+	if k := v.Kubernetes; !k.RunsKubeProxy() && k.PodNetwork != NoNetwork {
+		v.fail(keyPath{"kubernetes", "kubeProxy"},
+			"Slipway's pod network needs kube-proxy; set podNetwork: none as well, and bring both in a chart")
 	}
 }

@@ -8,6 +8,11 @@ anonymous:
     - path: /healthz
     - path: /livez
     - path: /readyz
+{{- if .PublishesKeys}}
+    # Outside services fetch these two, to verify service-account tokens.
+    - path: /.well-known/openid-configuration
+    - path: /openid/v1/jwks
+{{- end}}
 {{- with .OIDC}}
 jwt:
   - issuer:

@@ -20,6 +20,9 @@ clusterDomain: {{json .Domain}}
 resolvConf: {{json .PodResolvConf}}
 maxPods: {{.MaxPods}}
 volumePluginDir: {{json .VolumePlugins}}
+{{- with .StaticPods}}
+staticPodPath: {{json .}}
+{{- end}}
 # The host keeps any swap that it has; pods get none.
 failSwapOn: false
 memorySwap: {swapBehavior: NoSwap}

@@ -19,6 +19,13 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:node
 metadata: {name: "slipway:kube-proxy"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:node-proxier"}
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "slipway:kube-proxy"}]
+{{- if .PublishesKeys}}
+---
+{{template "binding"}}
+metadata: {name: "slipway:issuer-discovery"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:service-account-issuer-discovery"}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:unauthenticated"}]
+{{- end}}
 {{- if ne .Network "none"}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -42,7 +42,21 @@ data:
         }
         reload
         loadbalance
+{{- if $.Custom}}
+        import /etc/coredns-custom/*.plugins
+{{- end}}
     }
+{{- if $.Custom}}
+    import /etc/coredns-custom/*.servers
+{{- end}}
+{{- end}}
+{{- with .Custom}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: {{.Name}}, namespace: kube-system}
+immutable: true
+data: {custom.plugins: {{json .Plugins}}, custom.servers: {{json .Servers}}}
 {{- end}}
 ---
 apiVersion: v1
@@ -70,6 +84,10 @@ metadata:
   labels: {k8s-app: kube-dns}
 spec:
   replicas: {{.Replicas}}
+{{- if .Custom}}
+  # A Corefile that loops ends CoreDNS only once it has been ready for a moment.
+  minReadySeconds: 3
+{{- end}}
   selector:
     matchLabels: {k8s-app: kube-dns}
   template:
@@ -128,8 +146,18 @@ spec:
             seccompProfile: {type: RuntimeDefault}
             # The upstream binary carries this file capability, and does not start without it.
             capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}
-          volumeMounts: [{name: config, mountPath: /etc/coredns, readOnly: true}]
-      volumes: [{name: config, configMap: {name: coredns}}]
+          volumeMounts:
+            - {name: config, mountPath: /etc/coredns, readOnly: true}
+{{- if .Custom}}
+            - {name: custom, mountPath: /etc/coredns-custom, readOnly: true}
+          # What CoreDNS says of a text that it rejects then shows in the pod's status.
+          terminationMessagePolicy: FallbackToLogsOnError
+{{- end}}
+      volumes:
+        - {name: config, configMap: {name: coredns}}
+{{- with .Custom}}
+        - {name: custom, configMap: {name: {{.Name}}}}
+{{- end}}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
