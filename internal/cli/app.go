@@ -32,6 +32,7 @@ type app struct {
 	kept         string
 	output       format
 	yes, timings bool
+	verbose      bool
 	// allowDelete lets yes stand for the removal of hosts that the spec lacks.
 	allowDelete bool
 	options     site.Options
@@ -59,8 +60,13 @@ func (f *format) Set(value string) error {
 	return nil
 }
 
+// specFlags leaves -f to a command that has already given it another meaning.
 func (a *app) specFlags(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringArrayVarP(&a.files, "file", "f", nil, "a spec `FILE`; later ones win (default ./cluster.yaml)")
+	short := "f"
+	if cmd.Flags().ShorthandLookup(short) != nil {
+		short = ""
+	}
+	cmd.Flags().StringArrayVarP(&a.files, "file", short, nil, "a spec `FILE`; later ones win (default ./cluster.yaml)")
 	cmd.Flags().StringArrayVarP(&a.inventories, "inventory", "i", nil, "an Ansible `INVENTORY`, converted, as the lowest layer of the spec")
 	cmd.Flags().StringArrayVar(&a.sets, "set", nil, "set `KEY=VALUE` above all files")
 	cmd.Flags().StringVar(&a.kept, "cluster", "", "use the spec that the cluster command keeps for `CLUSTER_ID`")
@@ -133,6 +139,9 @@ func (a *app) openSpec(cfg *spec.Config, showProgress bool) (*inspect.Cluster, e
 	}
 	a.progress = ui.NewProgress(a.Err, isTerminal(a.Err))
 	o.AgentSocket, o.Getenv, o.Progress = os.Getenv("SSH_AUTH_SOCK"), a.getenv, a.progress
+	if a.verbose {
+		o.LiveLog = a.progress
+	}
 	if !showProgress {
 		o.Progress = notesOnly{a.progress}
 	}
@@ -152,6 +161,7 @@ func (a *app) engine(cmd *cobra.Command) *engine.Engine {
 
 // engineWithFiles is engine for the commands that apply the spec, and so need all that it points to.
 func (a *app) engineWithFiles(cmd *cobra.Command) (_ *engine.Engine, err error) {
+	a.intent.Limit = inspect.Cluster{Site: a.site}.HostNames(cmd.Context(), a.intent.Limit)
 	a.intent.Files, err = inputs.ReadFiles(a.site.Spec)
 	return a.engine(cmd), err
 }

@@ -72,11 +72,13 @@ func (a *app) root() *cobra.Command {
 			a.run.Command, a.run.Version = cmd.CommandPath(), cmd.Root().Version
 		},
 	}
+	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "show each script, its result and its duration")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(a.init(), a.up(), a.plan(), a.status(), a.down(), a.node(), a.list(), a.kubeconfig(),
 		a.backup(), a.restore(), a.certs(), a.patch(), a.reboot(), a.history(), a.unlock(), a.supportBundle(), a.bundle(),
+		a.etcd(), a.logs(),
 		a.ssh(), a.exec(), a.config(), a.render(), a.convert(), a.inventory(), a.oldCluster(), a.cache(), a.version())
 	return root
 }

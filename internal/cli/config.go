@@ -36,6 +36,7 @@ func (a *app) configShow() *cobra.Command {
 				return err
 			}
 			var content []byte
+			host = cfg.HostOfNode(host)
 			addresses := a.addresses(cfg, host)
 			switch json := a.output == "json"; {
 			case host != "" && json:
@@ -116,7 +117,7 @@ func (a *app) configOrigin() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			origins, err := cfg.Origin(args[0], host, "")
+			origins, err := cfg.Origin(args[0], cfg.HostOfNode(host), "")
 			if err != nil {
 				return err
 			}

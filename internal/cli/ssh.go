@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"slipway/internal/inspect"
 	"slipway/internal/remote"
 	"slipway/internal/world"
 )
@@ -18,20 +19,16 @@ func (a *app) ssh() *cobra.Command {
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeHost,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			machines, err := a.machines(cmd)
+			m, err := a.machine(cmd, args[0])
 			if err != nil {
 				return err
-			}
-			i := slices.IndexFunc(machines, func(m *world.Machine) bool { return strings.EqualFold(m.Name, args[0]) })
-			if i < 0 {
-				return fmt.Errorf("there is no host %s; `slipway list -f cluster.yaml` names them", args[0])
 			}
 			// The words are joined as OpenSSH joins them, for the login shell to read.
 			command := remote.Command{Line: strings.Join(args[1:], " "), Stdin: a.In, Stdout: a.Out, Stderr: a.Err}
 			if command.Line == "" && isTerminal(a.In) {
 				command.Terminal = a.In
 			}
-			code, err := a.site.Conn(machines[i]).Exec(cmd.Context(), command)
+			code, err := a.site.Conn(m).Exec(cmd.Context(), command)
 			if err != nil {
 				return err
 			}
@@ -50,6 +47,20 @@ func (a *app) machines(cmd *cobra.Command) ([]*world.Machine, error) {
 		err = fmt.Errorf("cluster %s has no machines yet: run `slipway up`", c.Spec.Name)
 	}
 	return machines, err
+}
+
+// machine returns one by its name or its Node's.
+func (a *app) machine(cmd *cobra.Command, word string) (*world.Machine, error) {
+	machines, err := a.machines(cmd)
+	if err != nil {
+		return nil, err
+	}
+	name := inspect.Cluster{Site: a.site}.HostNames(cmd.Context(), []string{word})[0]
+	i := slices.IndexFunc(machines, func(m *world.Machine) bool { return strings.EqualFold(m.Name, name) })
+	if i < 0 {
+		return nil, fmt.Errorf("there is no host %s; `slipway list -f cluster.yaml` names them", word)
+	}
+	return machines[i], nil
 }
 
 func (a *app) completeHost(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {

@@ -18,6 +18,7 @@ func (a *app) status() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			c.Limit = c.HostNames(cmd.Context(), c.Limit)
 			status, err := c.Status(cmd.Context(), deep)
 			if err != nil {
 				return err

@@ -30,6 +30,10 @@ type Service struct {
 	AlwaysAwaited bool
 	// Updates says which changes to its workloads cost no request.
 	Updates Updates
+	// IfItExits, if set, says that pods which keep exiting will not recover, and what to do about it.
+	IfItExits string
+	// Awaited are further objects that must work, beside its workloads and claims.
+	Awaited []record.Object
 	// Key is the part of cluster.yaml that can keep a change to its objects, if any can.
 	Key string
 	// It works once any one of Probes holds, and all APIPaths answer.

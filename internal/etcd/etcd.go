@@ -1,4 +1,4 @@
-// Package etcd reads and changes etcd's membership, through tunnels to its hosts.
+// Package etcd reads and changes etcd's membership and looks after its database, through tunnels to its hosts.
 package etcd
 
 import (
@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
@@ -48,14 +47,9 @@ func (c *Client) dial(host *remote.Host) (*grpc.ClientConn, error) {
 
 // call makes one attempt on one host. A refused connection fails at once.
 func (c *Client) call(ctx context.Context, host *remote.Host, do func(context.Context, etcdserverpb.ClusterClient) error) error {
-	conn, err := c.dial(host)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close() }()
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
-	defer cancel()
-	return rpctypes.Error(do(ctx, etcdserverpb.NewClusterClient(conn)))
+	return c.on(ctx, host, callLimit, func(ctx context.Context, conn *grpc.ClientConn) error {
+		return do(ctx, etcdserverpb.NewClusterClient(conn))
+	})
 }
 
 // Members returns the member list. It fails when there is no quorum.

@@ -42,6 +42,23 @@ type EtcdMember struct {
 	Learner bool
 }
 
+// EtcdStatus is what one member says of itself.
+type EtcdStatus struct {
+	ID      uint64
+	Version string
+	Leader  bool
+	// Size is that of its database file, of which InUse holds data. Past Quota, etcd takes no more. All are bytes.
+	Size, InUse, Quota int64
+	// Alarms are those that any member has raised, such as NOSPACE.
+	Alarms []string
+}
+
+// Percent returns how much of its quota the database takes.
+func (s EtcdStatus) Percent() int64 { return 100 * s.Size / s.Quota }
+
+// NoSpace is the alarm of a database that has reached its quota.
+const NoSpace = "NOSPACE"
+
 // A DeprecatedAPI is one that a client has asked for, and that a later Kubernetes no longer serves.
 type DeprecatedAPI struct{ Name, RemovedIn string }
 

@@ -102,6 +102,9 @@ func (h *Host) Cluster() (name, uid string) {
 	return "", ""
 }
 
+// Skew returns how far the host's clock is ahead of this machine's.
+func (h *Host) Skew() time.Duration { return h.Time.Sub(h.Clock.Seen) }
+
 // Version returns that of the component which the unit of its name is set to run; "" if there is no such unit.
 func (h *Host) Version(component string) string {
 	_, rest, _ := strings.Cut(string(h.Files[layout.UnitDir+"/"+component+".service"].Content), "ExecStart="+layout.SoftwareDir+"/"+component+"/")
@@ -141,6 +144,8 @@ type Unit struct {
 	Active  bool
 	Failed  bool
 	Enabled bool
+	// CrashLoop is set while it exits again and again soon after systemd has started it.
+	CrashLoop bool
 	// Applied is the hash of the inputs with which it was last healthy; empty if it never was.
 	Applied string
 	// Pending is set between a change to its files and its next passed health gate.

@@ -85,7 +85,7 @@ done
 [ ! -r "$manifest" ] || while read -r path; do
 	case $path in "$unit_dir"/*.service | "$unit_dir"/*.timer) units="$units ${path##*/}" ;; esac
 done <"$manifest"
-echo @units; [ -z "$units" ] || systemctl show -p Id,LoadState,ActiveState -- $units
+echo @units; [ -z "$units" ] || systemctl show -p Id,LoadState,ActiveState,SubState,NRestarts,ExecMainStartTimestampMonotonic -- $units
 echo @enabled
 for path in "$unit_dir"/multi-user.target.wants/*; do echo "${path##*/}"; done
 echo @applied

@@ -135,6 +135,8 @@ func (h *Host) readUnits(s sections) {
 			Enabled: enabled[values["Id"]],
 			Applied: applied[name],
 			Pending: pending[name],
+
+			CrashLoop: h.isCrashLoop(values),
 		}
 	}
 	// systemd still calls the unit active when its work has been undone, so only a restart helps: hence Pending.
@@ -144,6 +146,17 @@ func (h *Host) readUnits(s sections) {
 			h.Units[name] = u
 		}
 	}
+}
+
+// isCrashLoop reads systemd's properties of a unit. One that is running counts only if it has often been restarted
+// and has only just started, since a few restarts are usual while a host boots.
+func (h *Host) isCrashLoop(properties map[string]string) bool {
+	restarts := number(properties["NRestarts"], 10)
+	if properties["SubState"] == "auto-restart" {
+		return restarts >= 2
+	}
+	started := time.Duration(number(properties["ExecMainStartTimestampMonotonic"], 10)) * time.Microsecond
+	return properties["ActiveState"] != "inactive" && restarts >= 5 && h.Clock.Uptime-started < 5*time.Second
 }
 
 func (h *Host) readSoftware(s sections) {

@@ -26,6 +26,8 @@ Web-1
  2048000 /
  4096000 /var
  4096000 /var
+ 4096000 /var
+ 4096000 /var
 @mounts
 /dev/sda1 / ext4 rw,noexec 0 0
 /dev/sda1 / ext4 rw,relatime 0 0

@@ -14,7 +14,11 @@ import (
 var functions string
 
 // A script is shell text in which every argument is quoted.
-type script struct{ strings.Builder }
+type script struct {
+	strings.Builder
+	// commands are the lines that run has added, for the log. Variables and functions are not among them.
+	commands []string
+}
 
 // newScript starts with the functions, and the paths that they use.
 func newScript() *script {
@@ -34,11 +38,11 @@ func (s *script) raw(text string) { s.WriteString(text + "\n") }
 
 // run adds a command, which is Slipway's own text, with its arguments.
 func (s *script) run(command string, args ...string) {
-	s.WriteString(command)
 	for _, arg := range args {
-		s.WriteString(" " + remote.Quote(arg))
+		command += " " + remote.Quote(arg)
 	}
-	s.WriteString("\n")
+	s.raw(command)
+	s.commands = append(s.commands, command)
 }
 
 // each adds a command that makes no sense without arguments.
@@ -58,6 +62,6 @@ func (s *script) set(variables map[string]string) {
 // export sets variables for the programs that it runs. Slipway or the spec has checked their names.
 func (s *script) export(env map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		s.run("export", name+"="+env[name])
+		s.raw("export " + remote.Quote(name+"="+env[name]))
 	}
 }

@@ -27,18 +27,26 @@ func Over(name string, conn *remote.Host, log *slog.Logger) *SSH {
 	return &SSH{name: name, conn: conn, log: log.With("host", name)}
 }
 
-// named returns a runner that logs its scripts under a name. Their text is left out, since it may hold keys.
-func (h *SSH) named(script string) record.Runner { return loggedRunner{h, script} }
+// named returns a runner that logs its scripts under a name, with their main commands if those are given.
+// The whole text is left out, since it may hold keys.
+func (h *SSH) named(script string, commands ...string) record.Runner {
+	return loggedRunner{h, script, commands}
+}
 
 type loggedRunner struct {
-	host   *SSH
-	script string
+	host     *SSH
+	script   string
+	commands []string
 }
 
 func (r loggedRunner) Run(ctx context.Context, text string, stdin io.Reader) ([]byte, error) {
 	began := time.Now()
 	out, err := r.host.conn.Run(ctx, text, stdin)
-	r.host.log.Info("script", "name", r.script, "took", time.Since(began).Round(time.Millisecond), "error", err)
+	fields := []any{"name", r.script, "took", time.Since(began).Round(time.Millisecond), "error", err}
+	if len(r.commands) > 0 {
+		fields = append(fields, "commands", strings.Join(r.commands, "; "))
+	}
+	r.host.log.Info("script", fields...)
 	return out, err
 }
 
@@ -89,27 +97,6 @@ func (h *SSH) Process(ctx context.Context, unit string) (facts.Process, error) {
 		}
 	}
 	return process, err
-}
-
-const journalFunction = `journal() {
-	echo "last lines of journalctl -u $1:"
-	journalctl -u "$1" -n 15 -o cat --no-pager | cut -c-400 |
-		while IFS= read -r line; do printf '  | %s\n' "$line"; done
-}`
-
-// Journal implements Reader.
-func (h *SSH) Journal(ctx context.Context, units []string, onlyStopped bool) string {
-	s := new(script)
-	s.raw(journalFunction)
-	for _, unit := range units {
-		if onlyStopped {
-			s.run("systemctl is-active --quiet "+remote.Quote(unit)+" || journal", unit)
-		} else {
-			s.run("journal", unit)
-		}
-	}
-	out, _ := h.named("read the journal").Run(ctx, s.String(), nil) // It only adds detail to another error.
-	return strings.TrimSpace(string(out))
 }
 
 // rebootMark is gone after a reboot. The boot ID would not tell, since a container keeps its machine's.

@@ -12,7 +12,7 @@ import (
 // A writer changes a real host, which refuses each script once the run's lease has ended.
 type writer struct {
 	// named returns what runs the scripts of one name.
-	named func(script string) record.Runner
+	named func(script string, commands ...string) record.Runner
 	facts *facts.Host
 	guard Guard
 }
@@ -22,7 +22,7 @@ func (h *SSH) Writer(reported *facts.Host, guard Guard) Writer {
 	return &writer{named: h.named, facts: reported, guard: guard}
 }
 
-func (w *writer) output(ctx context.Context, name, text string, stdin io.Reader) ([]byte, error) {
+func (w *writer) output(ctx context.Context, name, text string, stdin io.Reader, commands ...string) ([]byte, error) {
 	if w.guard != nil {
 		fence, err := w.guard()
 		if err != nil {
@@ -30,11 +30,12 @@ func (w *writer) output(ctx context.Context, name, text string, stdin io.Reader)
 		}
 		text = fence.Script() + text
 	}
-	return w.named(name).Run(ctx, text, stdin)
+	return w.named(name, commands...).Run(ctx, text, stdin)
 }
 
+// run is for a script whose commands hold no secret, and so can be logged.
 func (w *writer) run(ctx context.Context, name string, s *script) error {
-	_, err := w.output(ctx, name, s.String(), nil)
+	_, err := w.output(ctx, name, s.String(), nil, s.commands...)
 	return err
 }
 

@@ -114,6 +114,22 @@ func (c Cluster) FindHost(ctx context.Context, name string) (*FoundHost, error) 
 	return found, nil
 }
 
+// HostNames returns the words with each Node's name replaced by its host's. Whatever else they hold stays,
+// also if the cluster cannot be asked: the caller then refuses it as unknown, or meets the same trouble.
+func (c Cluster) HostNames(ctx context.Context, words []string) []string {
+	names := slices.Clone(words)
+	for i, word := range names {
+		_, isPool := c.Spec.Pools[word]
+		if _, isHost := c.Spec.PoolOf(word); isPool || isHost {
+			continue
+		}
+		if found, err := c.FindHost(ctx, word); err == nil {
+			names[i] = found.Name
+		}
+	}
+	return names
+}
+
 func (c Cluster) findHost(ctx context.Context, w *world.World, name string) (*FoundHost, error) {
 	for _, m := range w.Machines {
 		if strings.EqualFold(m.Name, name) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -79,7 +78,7 @@ func (s *Status) problem(format string, args ...any) {
 
 // Status looks at the cluster, and changes nothing. With deep, it also runs short-lived pods.
 func (c Cluster) Status(ctx context.Context, deep bool) (*Status, error) {
-	v, err := c.look(ctx, world.Scope{})
+	v, err := c.look(ctx, world.Scope{EtcdStatus: true})
 	if err != nil {
 		return nil, err
 	}
@@ -107,8 +106,9 @@ func (c Cluster) Status(ctx context.Context, deep bool) (*Status, error) {
 	}
 	status.Notes = append(status.Notes, release.SupportWarnings(versions.Running(v.topology, r), v.Now)...)
 	status.addNotes(c, v)
-	status.addHosts(c, v, live)
+	status.addHosts(c, v, live, c.hostProblems(ctx, v))
 	status.addControlPlane(v)
+	status.Problems = append(status.Problems, c.etcdProblems(ctx, v)...)
 	status.addServices(r, live)
 	if deep && live.Serving {
 		if err := c.prove(ctx, v, live, status); err != nil {
@@ -148,7 +148,7 @@ func (s *Status) addNotes(c Cluster, v *view) {
 	}
 }
 
-func (s *Status) addHosts(c Cluster, v *view, live facts.API) {
+func (s *Status) addHosts(c Cluster, v *view, live facts.API, problems map[string][]string) {
 	for _, m := range v.Machines {
 		entry, recorded := v.record.Hosts[m.Name]
 		host := HostStatus{Name: m.Name, Address: m.Address, Roles: m.Roles}
@@ -160,15 +160,16 @@ func (s *Status) addHosts(c Cluster, v *view, live facts.API) {
 		case !recorded:
 			s.problem("%s: not in the cluster yet; run `slipway up`", m.Name)
 		default:
-			s.checkHost(m, reported)
+			s.Problems = append(s.Problems, problems[m.Name]...)
+			s.noteBackupAndCertificates(m, reported)
 		}
 		if entry.PodCIDR.IsValid() {
 			node := live.Nodes[entry.NodeName]
 			if host.Node, host.Roles = entry.NodeName, entry.Roles; node != nil {
 				host.Version = node.Status.NodeInfo.KubeletVersion
 			}
-			if ready, why := facts.NodeReady(node); !ready && live.Serving {
-				s.problem("%s: not Ready: %s", m.Name, why)
+			if live.Serving {
+				s.Problems = append(s.Problems, nodeProblems(m.Name, node)...)
 			}
 		}
 		host.Ready = len(s.Problems) == before && (live.Serving || host.Node == "")
@@ -189,15 +190,7 @@ func (s *Status) addHosts(c Cluster, v *view, live facts.API) {
 	}
 }
 
-func (s *Status) checkHost(m *world.Machine, reported *facts.Host) {
-	for _, name := range slices.Sorted(maps.Keys(reported.Units)) {
-		if u := reported.Units[name]; u.Applied != "" && !u.Active {
-			s.problem("%s: %s is not running; `slipway up` starts it", m.Name, name)
-		}
-	}
-	if reported.Units[facts.BackupUnit].Failed {
-		s.problem("%s: its last scheduled backup failed; see `journalctl -u %s` there", m.Name, facts.BackupUnit)
-	}
+func (s *Status) noteBackupAndCertificates(m *world.Machine, reported *facts.Host) {
 	if reported.LastBackup.After(s.LastBackup) {
 		s.LastBackup = reported.LastBackup
 	}
@@ -211,16 +204,10 @@ func (s *Status) checkHost(m *world.Machine, reported *facts.Host) {
 func (s *Status) addControlPlane(v *view) {
 	for _, name := range v.record.Holders() {
 		if m := v.Find(name); m.Answers() && m.UnhealthyAPI != nil {
-			s.problem("%s: kube-apiserver is not healthy: %v", name, m.UnhealthyAPI)
+			s.problem("%s: kube-apiserver is not healthy: %v; see `slipway logs %[1]s kube-apiserver`", name, m.UnhealthyAPI)
 		}
 	}
-	members, err := v.Etcd.Get()
-	switch {
-	case err != nil:
-		s.problem("cannot tell whether etcd has a quorum: %v", err)
-	case members == nil:
-		s.problem("etcd has no quorum")
-	}
+	members, _ := v.Etcd.Get() // etcdProblems tells if they are unknown.
 	hosts := map[uint64]string{}
 	for name, id := range v.record.Etcd.Members {
 		hosts[id] = name
@@ -230,9 +217,6 @@ func (s *Status) addControlPlane(v *view) {
 			s.problem("etcd member %x at %s is not in the record; `slipway up` finishes adding one of its own", m.ID, m.PeerURL)
 		}
 		on := v.Find(hosts[m.ID])
-		if on.Answers() && on.UnhealthyEtcd != nil {
-			s.problem("%s: etcd is not healthy: %v", on.Name, on.UnhealthyEtcd)
-		}
 		healthy := on.Answers() && on.Unit(release.Etcd).Exists && on.UnhealthyEtcd == nil
 		s.Etcd = append(s.Etcd,
 			MemberStatus{Name: m.Name, ID: fmt.Sprintf("%x", m.ID), Learner: m.Learner, Healthy: healthy})
@@ -249,7 +233,8 @@ func (s *Status) addServices(r *record.Record, live facts.API) {
 			w := facts.WorkloadOf(live.Objects[ref])
 			s.Services = append(s.Services, ServiceStatus{Name: path.Join(ref.Namespace, ref.Name), Available: w.Available, Wanted: w.Wanted})
 			if w.Available < w.Wanted {
-				s.problem("%s has %d of %d replicas available", ref, w.Available, w.Wanted)
+				s.problem("%s has %d of %d replicas available; see `kubectl -n %s get pods -o wide`",
+					ref, w.Available, w.Wanted, cmp.Or(ref.Namespace, "default"))
 			}
 		}
 	}

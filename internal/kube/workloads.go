@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -14,6 +15,9 @@ import (
 	"slipway/internal/facts"
 	"slipway/internal/record"
 )
+
+// ErrExited is part of the error of a workload one of whose pods has exited and said why.
+var ErrExited = errors.New("it has exited")
 
 // Works returns nil once an object does its job, and otherwise what holds it up.
 func (c *Client) Works(ctx context.Context, ref record.Object) error {
@@ -31,6 +35,9 @@ func (c *Client) Works(ctx context.Context, ref record.Object) error {
 	if selector, _, _ := unstructured.NestedStringMap(u.Object, "spec", "selector", "matchLabels"); len(selector) > 0 {
 		pods, _ := c.Pods(ctx, u.GetNamespace(), labels.FormatLabels(selector)) // they only add detail
 		for _, pod := range pods {
+			if words := lastWords(pod); words != "" {
+				return fmt.Errorf("%s %s; pod %s: %w, saying: %s", ref, why, pod.Name, ErrExited, words)
+			}
 			if trouble := Trouble(pod); trouble != "" {
 				return fmt.Errorf("%s %s; pod %s: %s", ref, why, pod.Name, trouble)
 			}
@@ -53,12 +60,19 @@ func (c *Client) Fetch(ctx context.Context, path string) (body []byte, err error
 	return body, err
 }
 
+// lastWords returns the termination message of a container that has exited and is not ready again.
+func lastWords(pod *corev1.Pod) string {
+	for _, s := range pod.Status.ContainerStatuses {
+		if last := cmp.Or(s.State.Terminated, s.LastTerminationState.Terminated); last != nil && !s.Ready {
+			return strings.Join(strings.Fields(last.Message), " ")
+		}
+	}
+	return ""
+}
+
 // Trouble says why a pod is not running, if it says so itself.
 func Trouble(pod *corev1.Pod) string {
 	for _, s := range pod.Status.ContainerStatuses {
-		if last := cmp.Or(s.State.Terminated, s.LastTerminationState.Terminated); !s.Ready && last != nil && last.Message != "" {
-			return "it has exited, saying: " + strings.Join(strings.Fields(last.Message), " ")
-		}
 		if s.State.Waiting != nil {
 			return cmp.Or(s.State.Waiting.Message, s.State.Waiting.Reason)
 		}

@@ -26,6 +26,7 @@ import (
 type Etcd interface {
 	// Members fails without a quorum.
 	Members(ctx context.Context) ([]facts.EtcdMember, error)
+	Status(ctx context.Context, host string) (facts.EtcdStatus, error)
 }
 
 const (
@@ -62,6 +63,9 @@ func (l *look) askCluster(ctx context.Context) {
 		if outOfTime || !l.mayYetAnswer(ends) || wait.Sleep(ctx, time.Second/4) != nil {
 			break
 		}
+	}
+	if l.scope.EtcdStatus {
+		Each(ends.Etcd, func(m *world.Machine) { m.EtcdStatus = world.Observed(etcd.Status(ctx, m.Name)) })
 	}
 	if state, err := l.API.Get(); err == nil && state.Serving {
 		l.readAPI(ctx, api)

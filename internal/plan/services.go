@@ -117,6 +117,7 @@ func (p *planner) awaitService(s desired.Service, applied, needs *Op) *Op {
 			whole = whole && w.Available >= w.Wanted
 		}
 	}
+	await.Objects = append(await.Objects, s.Awaited...)
 	// A kubelet that starts marks its pods unready for a moment, and the workload's status follows later.
 	unsettled := whole && p.startsKubelet() && len(answering(p.Hosts)) == len(p.Hosts) && len(p.Leaving) == 0
 	worthWaiting := applied != nil || down || unsettled || s.AlwaysAwaited || p.Record.Restore != nil

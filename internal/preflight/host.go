@@ -110,7 +110,7 @@ func (h *hostCheck) checkRoom() {
 }
 
 func (h *hostCheck) checkClock(limit time.Duration) {
-	if skew := h.Time.Sub(h.Clock.Seen); skew.Abs() > limit {
+	if skew := h.Skew(); skew.Abs() > limit {
 		h.fail("its clock is %s off this machine's: turn on time synchronisation on whichever is wrong (`timedatectl set-ntp true`)", skew.Abs().Round(time.Second))
 	}
 }

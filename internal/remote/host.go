@@ -71,6 +71,9 @@ func (h *Host) Resolved(vouchedFile string) (t Target, options []string, err err
 	return t, r.forOpenSSH().Options(vouchedFile, h.dialer.config.Flags()...), nil
 }
 
+// Name returns the host's name in the spec.
+func (h *Host) Name() string { return h.target.Name }
+
 // UnknownKey stands for the key of a connection that the operator's own ssh had open already.
 const UnknownKey = "unknown"
 

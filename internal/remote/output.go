@@ -1,6 +1,9 @@
 package remote
 
-import "bytes"
+import (
+	"bytes"
+	"io"
+)
 
 // What follows a run's mark in its signals.
 const (
@@ -19,6 +22,8 @@ type output struct {
 	readyLine, prompt []byte
 	// limit, unless 0, is how much of the end of body to keep.
 	limit int
+	// sink, if set, gets the body instead.
+	sink io.Writer
 
 	// preamble is what the login shell and sudo wrote, body what the script did.
 	preamble, body []byte
@@ -50,6 +55,10 @@ func (o *output) Write(p []byte) (int, error) {
 			o.announcePrompts(bytes.Count(before, o.prompt))
 		}
 		o.preamble = tail(bytes.ReplaceAll(before, o.prompt, nil), maxPreamble)
+	}
+	if o.sink != nil {
+		_, _ = o.sink.Write(p) // The session must be read to its end whatever becomes of the text.
+		return n, nil
 	}
 	o.body = append(o.body, p...)
 	if o.limit > 0 {

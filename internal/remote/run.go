@@ -26,6 +26,17 @@ const (
 //
 // The error is an *ExitError, *SudoError, *UnreachableError or *HostKeyError, or wraps that of stdin or ctx.
 func (h *Host) Run(ctx context.Context, script string, stdin io.Reader) (stdout []byte, err error) {
+	return h.run(ctx, script, stdin, nil)
+}
+
+// Stream is Run for a script without input, whose output goes to a writer as it arrives.
+// If the context ends, a Write may still be under way when Stream returns.
+func (h *Host) Stream(ctx context.Context, script string, stdout io.Writer) error {
+	_, err := h.run(ctx, script, nil, stdout)
+	return err
+}
+
+func (h *Host) run(ctx context.Context, script string, stdin io.Reader, sink io.Writer) (stdout []byte, err error) {
 	name, password := h.target.Name, h.target.SudoPassword
 	switch {
 	case len(script) > maxScript:
@@ -58,6 +69,7 @@ func (h *Host) Run(ctx context.Context, script string, stdin io.Reader) (stdout 
 		stderr:  newOutput(mark, maxStderr),
 		failed:  make(chan error, 1),
 	}
+	r.stdout.sink = sink
 	return r.wait(ctx, func() { settle(nil) })
 }
 

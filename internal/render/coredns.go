@@ -56,10 +56,14 @@ func (c *cluster) coreDNS(state *desired.State) error {
 	custom := c.customCorefile(used.Port)
 	// Until new pods have accepted the user's text, the old pods' ConfigMap must not be pruned.
 	unproven := custom != nil && !facts.WorkloadOf(c.Live.Objects[coreDNSDeployment]).Current
-	state.Services = append(state.Services, desired.Service{
+	service := desired.Service{
 		Name: desired.DNS, Updates: desired.RollFreely, AlwaysAwaited: len(corefiles) > 1 || unproven,
 		Key: "services.dns",
-	})
+	}
+	if custom != nil {
+		service.IfItExits = "any pods from before go on serving: correct services.dns, and run `slipway up` again"
+	}
+	state.Services = append(state.Services, service)
 	return c.addTemplate(state, desired.DNS, "coredns.yaml", struct {
 		Image, Domain, Forward string
 		NameServers            string

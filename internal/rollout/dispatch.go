@@ -66,6 +66,12 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 		return r.joinEtcd(ctx, h, a, task)
 	case plan.LeaveEtcd:
 		return r.leaveEtcd(ctx, h, a)
+	case plan.CompactEtcd:
+		return r.Etcd.Compact(ctx)
+	case plan.DefragmentEtcd:
+		return r.defragment(ctx, h, a, task)
+	case plan.ClearNoSpace:
+		return r.Etcd.ClearNoSpace(ctx)
 
 	// The API.
 	case plan.AwaitAPI:

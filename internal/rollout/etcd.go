@@ -122,3 +122,15 @@ func (r *Rollout) leaveEtcd(ctx context.Context, h *topology.Host, a plan.LeaveE
 	}
 	return r.store.Update(ctx, func(next *record.Record) { delete(next.Etcd.Members, h.Name) })
 }
+
+// defragment takes a member out of service for a while, and so waits as a restart does.
+func (r *Rollout) defragment(ctx context.Context, h *topology.Host, a plan.DefragmentEtcd, task progress.Task) error {
+	if err := r.awaitGates(ctx, h, a.Gates, task); err != nil {
+		return err
+	}
+	if err := r.Etcd.Defragment(ctx, h.Name); err != nil {
+		return fmt.Errorf("%w; it needs as much free disk space as the data takes, "+
+			"and `slipway logs %s etcd` may say more", err, h.Name)
+	}
+	return r.awaitUnits(ctx, h, []plan.UnitStep{{Unit: a.Unit}}, task)
+}

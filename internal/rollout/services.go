@@ -10,6 +10,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"slipway/internal/desired"
+	"slipway/internal/kube"
 	"slipway/internal/plan"
 	"slipway/internal/progress"
 	"slipway/internal/record"
@@ -18,6 +20,8 @@ import (
 
 const (
 	serviceLimit = 5 * time.Minute
+	// exitingLimit leaves time for a pod that an earlier change has broken to be replaced.
+	exitingLimit = 10 * time.Second
 	// definitionLimit is how long a new kind may take to be served.
 	definitionLimit = 15 * time.Second
 )
@@ -53,8 +57,10 @@ func (r *Rollout) pruneObjects(ctx context.Context, a plan.PruneObjects) error {
 
 func (r *Rollout) awaitService(ctx context.Context, a plan.AwaitService, task progress.Task) error {
 	for _, ref := range a.Objects {
-		works := func(ctx context.Context) error { return r.API.Works(ctx, ref) }
-		if err := awaitFor(ctx, serviceLimit, task, works); err != nil {
+		if err := awaitFor(ctx, serviceLimit, task, r.works(a.Service, ref)); err != nil {
+			if a.IfItExits != "" && errors.Is(err, kube.ErrExited) {
+				return fmt.Errorf("%w\n%s", err, a.IfItExits)
+			}
 			return fmt.Errorf("%w; see `kubectl -n %s get events`", err, cmp.Or(ref.Namespace, "default"))
 		}
 	}
@@ -76,6 +82,20 @@ func (r *Rollout) awaitService(ctx context.Context, a plan.AwaitService, task pr
 		}
 		return errors.Join(errs...)
 	})
+}
+
+// works returns the check of one of a service's objects, which gives up early on pods that cannot recover.
+func (r *Rollout) works(s desired.Service, ref record.Object) func(context.Context) error {
+	lastSound := time.Now()
+	return func(ctx context.Context) error {
+		err := r.API.Works(ctx, ref)
+		if s.IfItExits == "" || !errors.Is(err, kube.ErrExited) {
+			lastSound = time.Now()
+		} else if time.Since(lastSound) > r.Spec.Stretch(exitingLimit) {
+			return wait.Final(err)
+		}
+		return err
+	}
 }
 
 func (r *Rollout) noteChart(ctx context.Context, release record.Release, chart ...record.Chart) error {

@@ -44,7 +44,7 @@ type Clients struct {
 	Helm Helm
 }
 
-// Etcd changes the member list. Each change that has been made already is no error.
+// Etcd changes the member list, and looks after the database. Each change that has been made already is no error.
 type Etcd interface {
 	// Members fails without a quorum.
 	Members(ctx context.Context) ([]facts.EtcdMember, error)
@@ -52,6 +52,9 @@ type Etcd interface {
 	Promote(ctx context.Context, id uint64) error
 	Remove(ctx context.Context, id uint64) error
 	Snapshot(ctx context.Context, w io.Writer) error
+	Compact(ctx context.Context) error
+	Defragment(ctx context.Context, host string) error
+	ClearNoSpace(ctx context.Context) error
 }
 
 // API is the part of package kube that operations use.

@@ -117,6 +117,35 @@ func (e etcdClient) Snapshot(ctx context.Context, _ io.Writer) error {
 	return e.read(ctx, "snapshot", e.reach)
 }
 
+// Status calls the first member the leader.
+func (e etcdClient) Status(ctx context.Context, name string) (status facts.EtcdStatus, err error) {
+	err = e.read(ctx, "status of "+name, func() error {
+		m, err := (reader{e.run, name}).tunnel()
+		if err != nil {
+			return err
+		}
+		if !m.up(release.Etcd) {
+			return errors.New("connection refused")
+		}
+		leads := len(e.members) > 0 && e.members[0].ID == m.member
+		status = facts.EtcdStatus{ID: m.member, Leader: leads, Quota: 1 << 30}
+		return nil
+	})
+	return status, err
+}
+
+func (e etcdClient) Compact(ctx context.Context) error {
+	return e.change(ctx, "etcd", "compact", e.reach)
+}
+
+func (e etcdClient) ClearNoSpace(ctx context.Context) error {
+	return e.change(ctx, "etcd", "clear the alarm", e.reach)
+}
+
+func (e etcdClient) Defragment(ctx context.Context, name string) error {
+	return e.change(ctx, "etcd", "defragment "+name, e.reach)
+}
+
 // request tries again while etcd refuses, as the real client does.
 func (e etcdClient) request(ctx context.Context, what string, refusal func() error, work func()) error {
 	return wait.Patiently(ctx, 30*time.Second, func(ctx context.Context) error {

@@ -278,7 +278,9 @@ func (d dice) command() step {
 			c.do(command{name: "up --limit " + m.name, goal: decide.Converge{}, limit: []string{m.name}})
 		}),
 		runs("reboot", decide.Maintain{Maintenance: plan.Maintenance{Reboot: true}}),
-		runs("cluster service "+string(verb), decide.Control{Verb: verb}),
+		pick(d,
+			runs("cluster service "+string(verb), decide.Control{Verb: verb}),
+			runs("etcd defrag", decide.Defragment{})),
 		pick(d,
 			runs("certs rotate-ca", decide.RotateCA{}),
 			runs("certs rotate-service-account-key", decide.RotateServiceAccountKey{}),

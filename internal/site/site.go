@@ -44,6 +44,8 @@ type Options struct {
 	// UseTerminal is nil without one too. It lets ssh prompt there.
 	UseTerminal func(do func(screen io.Writer))
 	Progress    progress.Reporter
+	// LiveLog, if set, gets each line of the log as it is written.
+	LiveLog io.Writer
 }
 
 // A Site is one spec's machines, as the operator's machine reaches them.
@@ -67,7 +69,7 @@ func Open(cfg *spec.Config, opts Options) (*Site, error) {
 		return nil, err
 	}
 	s := &Site{Options: opts, Spec: cfg, Secrets: secrets, State: statedir.Of(opts.StateDir, cfg.Name)}
-	s.log = slog.New(slog.NewTextHandler(&s.logFile, nil))
+	s.log = newLog(secrets, io.MultiWriter(cmp.Or(opts.LiveLog, io.Discard), &s.logFile))
 	s.Progress = progress.Logged(opts.Progress, s.log)
 	s.Software = inputs.NewSoftware(cfg, s.State, opts.Bundle, s.localOptions())
 	s.dialer = remote.NewDialer(remote.Options{

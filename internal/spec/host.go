@@ -26,6 +26,19 @@ func (c *Config) PoolOf(host string) (string, bool) {
 	return c.countedPool(host)
 }
 
+// HostOfNode returns the host whose nodeName this is. Any other name comes back as it is.
+func (c *Config) HostOfNode(name string) string {
+	if _, isHost := c.PoolOf(name); isHost || name == "" {
+		return name
+	}
+	for host, entry := range c.Hosts {
+		if entry.NodeName == name {
+			return host
+		}
+	}
+	return name
+}
+
 // IsOwn reports whether an entry under hosts is a machine that no provider makes.
 func (c *Config) IsOwn(host string) bool { return !c.counted() || c.Hosts[host].Address != "" }
 

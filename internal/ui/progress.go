@@ -94,6 +94,12 @@ func (p *Progress) Note(format string, args ...any) {
 	})
 }
 
+// Write shows whole lines of a log as notes.
+func (p *Progress) Write(lines []byte) (int, error) {
+	p.Note("%s", lines)
+	return len(lines), nil
+}
+
 // Pause clears the live area while do prompts or prints. Tasks carry on meanwhile,
 // and what they report is shown afterwards. do must not call Pause.
 func (p *Progress) Pause(do func()) {

@@ -60,6 +60,28 @@ func Status(w io.Writer, s *inspect.Status) error {
 	return err
 }
 
+// EtcdStatus prints each member's report, and then any problems.
+func EtcdStatus(w io.Writer, s *inspect.EtcdStatus) error {
+	mebibytes := func(size int64) string { return fmt.Sprintf("%d MiB", size>>20) }
+	rows := [][]string{{"HOST", "ID", "STATUS", "VERSION", "SIZE", "IN USE", "QUOTA", "ALARMS"}}
+	for _, m := range s.Members {
+		row := []string{m.Host, m.ID, "unwell", "-", "-", "-", "-", "-"}
+		if answers := m.Version != ""; answers {
+			row = []string{
+				m.Host, m.ID, either(m.Healthy, either(m.Leader, "leader", "follower"), "unwell"), m.Version,
+				mebibytes(m.Size), mebibytes(m.InUse), mebibytes(m.Quota), cmp.Or(Join(m.Alarms), "none"),
+			}
+		}
+		rows = append(rows, row)
+	}
+	text := Table(rows)
+	if len(s.Problems) > 0 {
+		text += "\nProblems:\n  - " + strings.Join(s.Problems, "\n  - ") + "\n"
+	}
+	_, err := io.WriteString(w, Printable(text))
+	return err
+}
+
 // Result prints how an `up` ended, and how to use the cluster.
 func Result(w io.Writer, r *site.Result) error {
 	_, err := fmt.Fprintf(w, "\nCluster %s %s: Kubernetes %s, %s %s (%.1fs).\n\n  export KUBECONFIG=%s\n  %s get nodes\n",

@@ -8,4 +8,6 @@ type Scope struct {
 	HostsOnly bool
 	// Pods asks for the pods even where no host leaves and no version changes.
 	Pods bool
+	// EtcdStatus asks each member of etcd about its database.
+	EtcdStatus bool
 }

@@ -66,6 +66,8 @@ type Machine struct {
 	NoTunnel error
 	// These say why its etcd member or its API server does not pass its health check.
 	UnhealthyEtcd, UnhealthyAPI error
+	// EtcdStatus is its member's, where the scope asks for that.
+	EtcdStatus Seen[facts.EtcdStatus]
 }
 
 // Config returns the machine's settings. One of a pool that the spec has dropped has the cluster's, and no roles.
