@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 )
 
 // ImageFile names the one file of an image: an archive for `ctr images import`.
@@ -38,6 +39,13 @@ type Artifact struct {
 	Image string `json:"image,omitempty"`
 	// ID is 12 hex digits that change when any file does.
 	ID string `json:"id"`
+}
+
+// Without returns the artifact as it would be if its recipe lacked one file.
+func (a Artifact) Without(name string) Artifact {
+	a.Files = slices.DeleteFunc(slices.Clone(a.Files), func(f File) bool { return f.Name == name })
+	a.ID = identify(a.Files)
+	return a
 }
 
 // A Set holds the artifacts that were asked for.

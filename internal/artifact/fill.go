@@ -54,6 +54,8 @@ func (c *Cache) batchFor(w want) (name string, b batch) {
 		return "go-" + w.Build.Module, batch{subject: "go build", action: "compiling " + w.Build.Module + " programs", obtain: c.fromSource}
 	case w.Debian != nil:
 		return w.key, batch{subject: w.Component, action: "downloading Debian's " + w.Version, obtain: c.fromDebian}
+	case w.Module != nil:
+		return w.key, batch{subject: w.Component, action: "downloading " + w.Version, obtain: c.fromModule}
 	case w.Pull != nil:
 		return w.key, batch{subject: w.Component, action: "pulling " + w.Version + " for " + w.Platform.Arch, obtain: c.fromRegistry}
 	default:

@@ -232,9 +232,15 @@ func (r *round) render(d *Decision, live facts.Cluster) (*desired.State, error) 
 	for _, s := range d.Record.Software {
 		software[s.Ref()] = s
 	}
+	gatewayAPI := r.servesGatewayAPI(d)
+	definitions, err := r.definitions(d, live.API, gatewayAPI)
+	if err != nil {
+		return nil, err
+	}
 	state, err := render.Render(render.Input{
 		Cluster: d.Topology, Keys: d.Record.Keys, Software: software, Secrets: r.Secrets, Files: r.Files,
 		Live: live.API, DNSOnOldPort: d.Record.DNSPort != ports.DNS, AsFirstRelease: r.AsFirstRelease, Now: r.world.Now,
+		GatewayAPI: gatewayAPI, Definitions: definitions,
 	})
 	if err == nil && r.catalog.Bundled != nil {
 		err = checkPackages(d.Topology, state)

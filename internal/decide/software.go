@@ -3,6 +3,7 @@ package decide
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"slipway/internal/artifact"
@@ -20,7 +21,11 @@ type Catalog struct {
 	ForNewCluster *release.Release
 	// Bundled is the release of the bundle that all software comes from, if there is one.
 	Bundled *release.Release
-	Fetched artifact.Set
+	// InBundle names that bundle's components.
+	InBundle []string
+	Fetched  artifact.Set
+	// Definitions has the text of each fetched component that is CustomResourceDefinitions.
+	Definitions map[string]string
 }
 
 // MissingSoftware says that a decision can be made once the catalog has more.
@@ -67,11 +72,17 @@ func (r *round) software(rel release.Release, stored *record.Record, needs []art
 		version, pin := rel.Version(ref.Component), rel.Digest(ref.Component, ref.Arch)
 		fetched, isFetched := r.catalog.Fetched[ref]
 		s, isRecorded := recorded[ref]
+		isCurrent := isRecorded && s.Version == version && s.Pin == pin
+		if r.AsFirstRelease && ref.Component == release.CNI {
+			fetched = fetched.Without(release.Bandwidth)
+		}
 		switch {
+		case isCurrent && isFetched && !r.Refresh && onlyGainedFiles(s, record.SoftwareOf(fetched)):
+			// The new files would move the component to another folder, and so restart what reads it.
 		case isFetched && fetched.Version == version:
 			s = record.SoftwareOf(fetched)
 			s.Pin = pin
-		case !isRecorded || s.Version != version || s.Pin != pin:
+		case !isCurrent, r.Refresh && lacksFiles(s, rel):
 			missing = append(missing, ref)
 		}
 		all = append(all, s)
@@ -80,6 +91,17 @@ func (r *round) software(rel release.Release, stored *record.Record, needs []art
 		return nil, &MissingSoftware{Refs: missing, Release: rel}
 	}
 	return all, nil
+}
+
+func onlyGainedFiles(was, now record.Software) bool {
+	isLost := func(f record.SoftwareFile) bool { return !slices.Contains(now.Files, f) }
+	return len(now.Files) > len(was.Files) && !slices.ContainsFunc(was.Files, isLost)
+}
+
+// lacksFiles reports whether this Slipway takes more programs from a component than the cluster has.
+func lacksFiles(s record.Software, rel release.Release) bool {
+	recipe, err := rel.Recipe(s.Component, s.Arch)
+	return err == nil && !recipe.Image && slices.ContainsFunc(recipe.Files, func(name string) bool { return !s.Has(name) })
 }
 
 // checkPackages names what a host would have to fetch from its distribution, which a bundle does not have.

@@ -146,6 +146,7 @@ func (o Object) Ref() record.Object {
 
 // Leftovers are what a pod network leaves in a host's kernel and folders once its units have stopped.
 type Leftovers struct {
+	// Links are regular expressions for whole names.
 	Links, Folders []string
 	// Chains and Sets are the beginnings of names in iptables and ipset. Tables are nftables', with their family.
 	Chains, Sets, Tables []string

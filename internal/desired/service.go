@@ -10,6 +10,8 @@ const (
 	// Access is what node agents need before they start.
 	Access = "access rules"
 	DNS    = "CoreDNS"
+	// Definitions are those of the hosted services' custom resources. The record does not list them.
+	Definitions = "custom resource definitions"
 	// Manifests are the user's own objects, but for custom resources.
 	Manifests = "manifests"
 	// Charts stands for all Helm releases, in a Service's Needs.

@@ -57,6 +57,12 @@ func Unready(u *unstructured.Unstructured) string {
 		} else if !w.Current {
 			return "is still rolling out"
 		}
+	case kind == "Service":
+		serviceType, _, _ := unstructured.NestedString(u.Object, "spec", "type")
+		addresses, _, _ := unstructured.NestedSlice(u.Object, "status", "loadBalancer", "ingress")
+		if serviceType == string(corev1.ServiceTypeLoadBalancer) && len(addresses) == 0 {
+			return "has no address yet; services.loadBalancer.addresses may all be taken"
+		}
 	case kind == "PersistentVolumeClaim":
 		// A claim on a class may wait for its first pod.
 		volume, _, _ := unstructured.NestedString(u.Object, "spec", "volumeName")

@@ -41,7 +41,7 @@ func cleaning(loginKey string, a plan.Clean) *script {
 		"delete_backups": strconv.FormatBool(a.DeleteBackups), "backups": layout.Backups,
 		"etcd_data": layout.EtcdData, "kubelet_dir": layout.KubeletDir,
 		"containerd_dir": layout.ContainerdDir, "ctr": layout.Ctr,
-		"network_links": strings.Join(network.Links, " "), "network_folders": strings.Join(network.Folders, " "),
+		"network_links": strings.Join(network.Links, "|"), "network_folders": strings.Join(network.Folders, " "),
 		"network_chains": strings.Join(network.Chains, "|"), "network_sets": strings.Join(network.Sets, "|"),
 		"network_tables": strings.Join(network.Tables, "\n"), "network_routes": strconv.Itoa(network.RouteTable),
 	})

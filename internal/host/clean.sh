@@ -95,7 +95,7 @@ forget_rules() {
 }
 
 forget_network() {
-	for link in $network_links; do ip link del "$link" 2>/dev/null || true; done
+	for link in $(ip -brief link | sed 's/[@ ].*//' | grep -Ex "$network_links"); do ip link del "$link" 2>/dev/null || true; done
 	for namespace in /run/netns/cni-*; do
 		[ -n "$(ip netns pids "${namespace##*/}" 2>/dev/null)" ] || ip netns del "${namespace##*/}" 2>/dev/null || true
 	done

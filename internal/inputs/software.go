@@ -2,6 +2,7 @@ package inputs
 
 import (
 	"context"
+	"errors"
 	"io"
 	"runtime"
 	"slices"
@@ -36,20 +37,29 @@ type Software struct {
 	// chosen is a new cluster's release, and fetched what this command has asked the cache for.
 	chosen  *release.Release
 	fetched artifact.Set
+	// definitions has the text of those that are CustomResourceDefinitions.
+	definitions map[string]string
 }
 
 // NewSoftware uses the cache folder and the progress of the local provider's options.
 func NewSoftware(cfg *spec.Config, state statedir.Dir, bundleFile string, opts local.Options) *Software {
 	return &Software{
 		spec: cfg, state: state, bundleFile: bundleFile, local: opts, progress: opts.Progress, fetched: artifact.Set{},
-		cache: artifact.New(artifact.Options{Dir: opts.CacheDir, Mirrors: cfg.Mirrors, Progress: opts.Progress}),
+		definitions: map[string]string{},
+		cache:       artifact.New(artifact.Options{Dir: opts.CacheDir, Mirrors: cfg.Mirrors, Progress: opts.Progress}),
 	}
 }
 
 // Catalog implements engine.Software.
 func (s *Software) Catalog(ctx context.Context) (decide.Catalog, error) {
 	bundled, err := s.bundled(ctx)
-	return decide.Catalog{ForNewCluster: s.chosen, Bundled: bundled, Fetched: s.fetched}, err
+	catalog := decide.Catalog{ForNewCluster: s.chosen, Bundled: bundled, Fetched: s.fetched, Definitions: s.definitions}
+	if s.bundle != nil {
+		for _, a := range s.bundle.Artifacts {
+			catalog.InBundle = append(catalog.InBundle, a.Component)
+		}
+	}
+	return catalog, err
 }
 
 // Supply implements engine.Software.
@@ -82,9 +92,15 @@ func (s *Software) Prefetch(ctx context.Context, saved *record.Record) error {
 	return s.fill(ctx, choice.Release)
 }
 
-// expected is the software that the spec needs on hosts of an architecture.
+// expected is the software that the spec needs with hosts of an architecture.
 func (s *Software) expected(arch string) []artifact.Ref {
 	var refs []artifact.Ref
+	// An older bundle may lack these, and the decision then does without or asks for them.
+	if s.bundleFile == "" {
+		for _, component := range render.PossibleDefinitions(&s.spec.Cluster) {
+			refs = append(refs, render.DefinitionsRef(component))
+		}
+	}
 	for _, pool := range s.spec.Pools {
 		for _, name := range render.Components(&s.spec.Cluster, &spec.HostConfig{Roles: pool.Roles}) {
 			if ref := (artifact.Ref{Component: name, Arch: arch}); !slices.Contains(refs, ref) {
@@ -164,10 +180,35 @@ func (s *Software) fetch(ctx context.Context, r release.Release, refs []artifact
 		return nil
 	}
 	set, err := s.cache.Get(ctx, r, refs)
+	if err != nil {
+		return err
+	}
 	for ref, a := range set {
 		s.fetched[ref] = a
+		if release.IsDefinitions(ref.Component) {
+			if s.definitions[ref.Component], err = s.documents(a); err != nil {
+				return err
+			}
+		}
 	}
-	return err
+	return nil
+}
+
+// documents joins an artifact's files into one stream of YAML.
+func (s *Software) documents(a artifact.Artifact) (string, error) {
+	var text strings.Builder
+	for _, f := range a.Files {
+		file, err := s.cache.Open(f)
+		if err != nil {
+			return "", err
+		}
+		text.WriteString("\n---\n")
+		_, err = io.Copy(&text, file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return "", err
+		}
+	}
+	return text.String(), nil
 }
 
 // FetchSent implements engine.Software.

@@ -39,7 +39,11 @@ func (l *look) readAPI(ctx context.Context, api API) {
 		return err
 	})
 	group.Go(func() (err error) {
-		state.Objects, err = api.Objects(reading, l.stored.Objects)
+		refs := slices.Clone(l.stored.Objects)
+		for _, component := range render.PossibleDefinitions(&l.Spec.Cluster) {
+			refs = append(refs, render.DefinitionObjects(component)...)
+		}
+		state.Objects, err = api.Objects(reading, refs)
 		return err
 	})
 	group.Go(func() error { return l.readCharts(reading, api, &state) })

@@ -153,7 +153,8 @@ func (p *planner) storeRecord() (*Op, error) {
 	}
 	// Objects enter the record before they are applied, so that none is ever made and forgotten.
 	for _, o := range p.Desired.Objects {
-		if !slices.Contains(next.Objects, o.Ref()) && (!p.SkipServices || o.Group == desired.Access) {
+		isApplied := !p.SkipServices || o.Group == desired.Access
+		if isApplied && o.Group != desired.Definitions && !slices.Contains(next.Objects, o.Ref()) {
 			next.Objects = append(next.Objects, o.Ref())
 		}
 	}

@@ -19,6 +19,7 @@ const (
 	EtcdHealth        = 2381
 	OldClusterDNS     = 5353 // CoreDNS's pods, in a cluster that has yet to move to 53
 	APIProxy          = 6444
+	MetalLBMembers    = 7946
 	VXLAN             = 8472
 	KubeletHealth     = 10248
 	KubeProxyMetrics  = 10249
@@ -114,6 +115,13 @@ func Table(c *spec.Cluster) []Rule {
 		for _, port := range []int{HTTP, HTTPS} {
 			rules = append(rules, Rule{Name: Router, Protocol: TCP, First: port, Last: port, To: routerRoles(c), Public: true, Network: on.Ingress})
 		}
+	}
+	if c.Services.LoadBalancer != nil {
+		// The speakers watch each other, and take over the addresses of one that goes silent.
+		members := tcp("MetalLB's speakers", MetalLBMembers, nodes, on.Kubelet, nodes...)
+		rules = append(rules, members)
+		members.Protocol = UDP
+		rules = append(rules, members)
 	}
 	if len(c.Services.Persistent()) > 0 {
 		rules = append(rules, Rule{Name: "NFS", Protocol: TCP, First: NFS, Last: NFS, To: []spec.Role{spec.NFS}, From: nodes, Shared: true, Network: on.Storage})

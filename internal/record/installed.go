@@ -3,6 +3,7 @@ package record
 import (
 	"cmp"
 	"path"
+	"slices"
 
 	"slipway/internal/artifact"
 )
@@ -67,6 +68,11 @@ func SoftwareOf(a artifact.Artifact) Software {
 
 // Ref is the artifact's name in the cache.
 func (s Software) Ref() artifact.Ref { return artifact.Ref{Component: s.Component, Arch: s.Arch} }
+
+// Has reports whether the artifact has a file.
+func (s Software) Has(name string) bool {
+	return slices.ContainsFunc(s.Files, func(f SoftwareFile) bool { return f.Name == name })
+}
 
 // Installed returns the record's first entry for a component, which is zero if it has none.
 func (r *Record) Installed(component string) Software {

@@ -25,12 +25,20 @@ const (
 	LocalPath             = "local-path-provisioner"
 	Busybox               = "busybox"
 	Helm                  = "helm"
+	Crictl                = "crictl"
+	Etcdctl               = "etcdctl"
+	MetalLBController     = "metallb-controller"
+	MetalLBSpeaker        = "metallb-speaker"
+	MetalLBDefinitions    = "metallb-definitions"
+	GatewayAPI            = "gateway-api"
 )
 
 // An entry says how each source gives a component, at any version.
 type entry struct {
 	files []string
 	image bool
+	// definitions is set when the files are CustomResourceDefinitions.
+	definitions bool
 	// versionKey is its key in a minor's file, if that is not its own name.
 	versionKey string
 	upstream   func(version string, p Platform) Recipe
@@ -63,5 +71,12 @@ var catalog = sync.OnceValue(func() map[string]entry {
 		LocalPath:     localPath(),
 		Busybox:       busybox(),
 		Helm:          helm(),
+		Crictl:        crictl(),
+		Etcdctl:       etcdctl(),
+
+		MetalLBController:  metalLB("controller"),
+		MetalLBSpeaker:     metalLB("speaker"),
+		MetalLBDefinitions: metalLBDefinitions(),
+		GatewayAPI:         gatewayAPI(),
 	}
 })

@@ -85,9 +85,12 @@ func runc() entry {
 	}
 }
 
+// Bandwidth is the CNI plugin that limits a pod's traffic. The first release did not ship it.
+const Bandwidth = "bandwidth"
+
 func cniPlugins() entry {
 	return entry{
-		files: []string{"bridge", "host-local", "loopback", "portmap"},
+		files: []string{"bridge", "host-local", "loopback", "portmap", Bandwidth},
 		upstream: func(version string, p Platform) Recipe {
 			file := "cni-plugins-linux-" + p.Arch + "-v" + version + ".tgz"
 			return github("containernetworking/plugins", version, file, file+".sha256", "")

@@ -37,7 +37,7 @@ func TestEachMinorCanFollowTheOneBefore(t *testing.T) {
 func TestAMinorsFileNamesOnlyComponents(t *testing.T) {
 	for _, m := range Minors() {
 		for name := range m.Components {
-			if _, known := catalog()[name]; !known && name != Kubernetes {
+			if _, known := catalog()[name]; !known && name != Kubernetes && name != metalLBKey {
 				t.Errorf("%s has a version for %q", m.Name, name)
 			}
 		}

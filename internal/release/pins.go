@@ -14,7 +14,7 @@ func FollowsKubernetes(component string) bool { return catalog()[component].vers
 
 // Pinned returns the release with the spec's pins. Their files come from upstream, whatever the source.
 func (r Release) Pinned(pins map[string]spec.Pin) (Release, error) {
-	pinnable := slices.DeleteFunc(r.Components(), FollowsKubernetes)
+	pinnable := slices.DeleteFunc(slices.DeleteFunc(r.Components(), FollowsKubernetes), IsDefinitions)
 	for _, name := range slices.Sorted(maps.Keys(pins)) {
 		if !slices.Contains(pinnable, name) {
 			return r, fmt.Errorf("components.%s cannot be pinned: choose from %s", name, strings.Join(pinnable, ", "))

@@ -7,7 +7,7 @@ type Platform struct{ OS, Arch string }
 
 func (p Platform) String() string { return p.OS + "/" + p.Arch }
 
-// A Recipe says how to obtain one component. Exactly one of Download, Pull, Conda, Debian and Build is set.
+// A Recipe says how to obtain one component. Exactly one of its fields from Download on is set.
 // The cache files results under a digest of its JSON, so a new field must be omitted when zero.
 type Recipe struct {
 	Component string
@@ -26,6 +26,7 @@ type Recipe struct {
 	Conda    *Conda    `json:",omitzero"`
 	Debian   *Debian   `json:",omitzero"`
 	Build    *Build    `json:",omitzero"`
+	Module   *Module   `json:",omitzero"`
 }
 
 // A Download is a release file: a gzipped tar if it is named as one, else the program itself.
@@ -43,6 +44,9 @@ type Pull struct {
 	// SHA256, if set, is the digest that the image's index or manifest must have.
 	SHA256 string `json:",omitzero"`
 }
+
+// A Module is a Go module's zip file, with its hash as go.sum has it.
+type Module struct{ URL, Sum string }
 
 // A Conda is one exact conda-forge package, at the recipe's version.
 type Conda struct {
@@ -94,6 +98,8 @@ func (r Recipe) Origin() string {
 		return "conda-forge " + r.Conda.Package + " " + r.Conda.Build
 	case r.Debian != nil:
 		return r.Debian.URLs[0]
+	case r.Module != nil:
+		return r.Module.URL
 	case r.Build != nil:
 		return "go build " + strings.Join(r.Build.Packages, " ")
 	}
@@ -104,7 +110,8 @@ func (r Recipe) Origin() string {
 func (r Recipe) checkedAgainst(digest string) Recipe {
 	if r.Download != nil {
 		r.Download.SHA256 = digest
-	} else {
+	}
+	if r.Pull != nil {
 		r.Pull.SHA256 = digest
 	}
 	return r

@@ -64,12 +64,12 @@ func TestEveryComponentIsFullyPinned(t *testing.T) {
 		for _, version := range m.packagedPatches() {
 			for _, name := range (Release{}).Components() {
 				u, err := Release{Kubernetes: version, Source: spec.Upstream}.Recipe(name, "arm64")
-				if err != nil || (u.Download == nil) == (u.Pull == nil) {
+				if err != nil || u.Download == nil && u.Pull == nil && u.Module == nil {
 					t.Errorf("upstream %s for %s: %+v, %v", name, version, u, err)
 				}
 				p, err := Release{Kubernetes: version, Source: spec.Packages}.Recipe(name, "amd64")
 				pinned := p.Conda != nil && len(p.Conda.SHA256) == 64 || p.Debian != nil && len(p.Debian.SHA256) == 64 ||
-					p.Build != nil && len(p.Build.Packages) == len(p.Files)
+					p.Build != nil && len(p.Build.Packages) == len(p.Files) || p.Module != nil && p.Module.Sum != ""
 				if err != nil || !pinned {
 					t.Errorf("packaged %s for %s: %+v, %v", name, version, p, err)
 				}

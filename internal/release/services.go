@@ -145,3 +145,50 @@ func helm() entry {
 		packages: func(version, _ string) Recipe { return conda("kubernetes-helm", version, "bin") },
 	}
 }
+
+func crictl() entry {
+	return entry{
+		files: []string{"crictl"},
+		upstream: func(version string, p Platform) Recipe {
+			file := "crictl-v" + version + "-linux-" + p.Arch + ".tar.gz"
+			return github("kubernetes-sigs/cri-tools", version, file, file+".sha256", "")
+		},
+		packages: func(version, module string) Recipe {
+			return compiled(module, Build{
+				Packages: []string{"sigs.k8s.io/cri-tools/cmd/crictl"},
+				Stamps:   []string{"sigs.k8s.io/cri-tools/pkg/version.Version=v" + version},
+			})
+		},
+	}
+}
+
+func etcdctl() entry {
+	return entry{
+		files:    []string{"etcdctl"},
+		upstream: etcd().upstream,
+		packages: func(_, module string) Recipe {
+			return compiled(module, Build{Packages: []string{"go.etcd.io/etcd/etcdctl/v3"}})
+		},
+	}
+}
+
+const (
+	metalLBKey    = "metallb"
+	metalLBModule = "go.universe.tf/metallb"
+)
+
+// metalLB is the image of its controller or its speaker.
+func metalLB(program string) entry {
+	return entry{
+		files: []string{program}, image: true, versionKey: metalLBKey,
+		upstream: func(version string, _ Platform) Recipe {
+			return pull("quay.io/metallb/" + program + ":v" + version)
+		},
+		packages: func(version, module string) Recipe {
+			return compiled(module, Build{
+				Packages: []string{metalLBModule + "/" + program},
+				Stamps:   []string{metalLBModule + "/internal/version.version=" + version},
+			})
+		},
+	}
+}

@@ -27,7 +27,7 @@ func PodNetworkUnits() []string { return []string{"flanneld", "kube-router"} }
 // PodNetworkLeftovers returns what cleaning a node must remove of the pod network.
 func PodNetworkLeftovers() desired.Leftovers {
 	return desired.Leftovers{
-		Links:      []string{"cni0", "flannel.1", "flannel-v6.1"},
+		Links:      []string{"cni0", "flannel[.]1", "flannel-v6[.]1", "bwp[0-9a-f]+"},
 		Folders:    []string{"/run/flannel"},
 		Chains:     []string{"FLANNEL-"},
 		Sets:       []string{"kube-router-"},
@@ -68,10 +68,11 @@ func flannel(h *host) {
 	// Slipway gave the node its range, so the plain bridge plugin needs nothing from flanneld,
 	// and the node is Ready as soon as its kubelet starts.
 	h.add(private("/etc/cni/net.d/10-slipway.conflist", h.template("cni.conflist", struct {
-		Ranges  []netip.Prefix
-		MTU     int
-		Ingress netip.Addr
-	}{h.c.PodRanges(h.Host), link.MTU - overhead, ingress})))
+		Ranges    []netip.Prefix
+		MTU       int
+		Ingress   netip.Addr
+		Bandwidth bool
+	}{h.c.PodRanges(h.Host), link.MTU - overhead, ingress, h.software(release.CNI).Has(release.Bandwidth)})))
 	u.run(u.program(release.Flannel, "flanneld"), flags{
 		"kube-subnet-mgr": "true",
 		"kubeconfig-file": kubeconfig,

@@ -37,6 +37,10 @@ type Input struct {
 	// AsFirstRelease leaves out what later releases have corrected, so that a plan which the first one saved
 	// still does exactly what was reviewed.
 	AsFirstRelease bool
+	// GatewayAPI is set when the router is to serve it.
+	GatewayAPI bool
+	// Definitions are those that the cluster lacks, or has in an older version of Slipway's.
+	Definitions []Definitions
 	Files
 	Now time.Time
 }
@@ -85,6 +89,8 @@ var components = sync.OnceValue(func() []component {
 		{onRole(spec.LB), nil, loadBalancer},
 		{everywhere, nil, virtualAddress},
 		{onRole(spec.DNS), []string{release.NameServer}, nameServer},
+		{withCrictl, []string{release.Crictl}, crictl},
+		{withEtcdctl, []string{release.Etcdctl}, etcdctl},
 		{everywhere, nil, userFiles},
 	})
 })

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"crypto/tls"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"slipway/internal/desired"
 	"slipway/internal/ports"
@@ -15,6 +18,16 @@ import (
 )
 
 const routerName = "the router"
+
+// The record names these of the router's objects, and so tells whether it exists and serves the Gateway API.
+var (
+	RouterDeployment = routerObject("apps/v1", "Deployment")
+	RouterGateway    = routerObject("gateway.networking.k8s.io/v1", "Gateway")
+)
+
+func routerObject(apiVersion, kind string) record.Object {
+	return record.Object{APIVersion: apiVersion, Kind: kind, Namespace: desired.RouterNamespace, Name: "router"}
+}
 
 // routerService runs on the infra nodes, or without any on the workers, or else on the control plane.
 func routerService() hostedService {
@@ -52,7 +65,18 @@ func (c *cluster) router(state *desired.State) error {
 	if err != nil {
 		return err
 	}
-	service := desired.Service{Name: routerName, Updates: desired.ScaleUpFreely, Key: "services.router"}
+	service := desired.Service{
+		Name: routerName, Needs: []string{desired.Definitions, metalLBName}, Updates: desired.ScaleUpFreely,
+		Key: "services.router",
+	}
+	balanced := c.Spec.Services.LoadBalancer != nil
+	if balanced {
+		service.Awaited = []record.Object{routerObject("v1", "Service")}
+	}
+	if c.GatewayAPI && hasForeignDefinitions(release.GatewayAPI, c.Live) {
+		state.Notes = append(state.Notes, "the Gateway API's definitions are someone else's, and are left as they are; "+
+			"the router serves that API only if they are from version 1.5 or later")
+	}
 	for _, h := range where.Hosts {
 		// With no Ingress for it, a request that reaches Traefik gets 404.
 		service.Probes = append(service.Probes, desired.Probe{From: h.Name, URL: "http://" + netip.AddrPortFrom(h.On(c.Spec.ServiceNetworks.Ingress), ports.HTTP).String() + "/slipway-probe", Status: http.StatusNotFound})
@@ -62,9 +86,49 @@ func (c *cluster) router(state *desired.State) error {
 		placement
 		record.KeyPair
 		Image, Revision string
-		Front           string
-		FrontIsName     bool
-	}{where, pair, image, c.revision(pair.Cert), c.Front(where.Hosts[0]), !isAddress(c.Front(where.Hosts[0]))})
+		Ports           routerPorts
+		Arguments       []string
+		Gateway         bool
+		Balanced        bool
+	}{
+		where, pair, image, c.revision(pair.Cert), c.routerPorts(), c.routerArguments(c.Front(where.Hosts[0])),
+		c.GatewayAPI, balanced,
+	})
+}
+
+// routerPorts are those that Traefik listens on in its pod.
+type routerPorts struct{ HTTP, HTTPS int }
+
+func (c *cluster) routerPorts() routerPorts {
+	if c.GatewayAPI {
+		return routerPorts{ports.HTTP, ports.HTTPS} // A Gateway's listener must name the very port.
+	}
+	return routerPorts{8000, 8443}
+}
+
+// routerArguments returns the flags that say where the router is, for the status of Ingresses and Gateways,
+// and then the user's own. front is the name or address of its first node.
+func (c *cluster) routerArguments(front string) []string {
+	const ingress, gateway = "providers.kubernetesingress.ingressendpoint.", "providers.kubernetesgateway.statusaddress."
+	kind := "hostname"
+	if isAddress(front) {
+		kind = "ip"
+	}
+	ours, forGateways := flags{ingress + kind: front}, flags{gateway + kind: front}
+	if c.Spec.Services.LoadBalancer != nil {
+		ours = flags{ingress + "publishedservice": desired.RouterNamespace + "/router"}
+		forGateways = flags{gateway + "service.namespace": desired.RouterNamespace, gateway + "service.name": "router"}
+	}
+	if c.GatewayAPI {
+		ours["providers.kubernetesgateway"] = "true"
+		maps.Copy(ours, forGateways)
+	}
+	// Traefik ignores letter case in a flag's name, and of two values takes the later.
+	arguments := slices.Concat(ours.with(nil, nil), flags{}.with(c.Spec.Services.Router.Flags, nil))
+	for i, argument := range arguments {
+		arguments[i] = strings.ReplaceAll(argument, "$", "$$") // A kubelet expands $(NAME).
+	}
+	return arguments
 }
 
 func (c *cluster) routerCertificate(cfg *spec.Router) (record.KeyPair, error) {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,13 +31,13 @@ type hostedService struct {
 
 // hostedServices are in an order in which each follows those that it needs.
 func hostedServices() []hostedService {
-	return []hostedService{coreDNSService(), localDisksService(), volumesService(), routerService(),
-		registryService(), metricsService()}
+	return []hostedService{coreDNSService(), localDisksService(), volumesService(), loadBalancerService(),
+		routerService(), registryService(), metricsService()}
 }
 
 // objects adds all that lives in the API.
 func (c *cluster) objects(state *desired.State) error {
-	if err := c.access(state); err != nil {
+	if err := errors.Join(c.access(state), c.definitions(state)); err != nil {
 		return err
 	}
 	for _, service := range hostedServices() {

@@ -85,6 +85,7 @@ func TestSettingsThatOnlyAHostShowsToBeWrong(t *testing.T) {
 		"settings: {kubeProxy: {config: {mode: ipvs}, flags: {masquerade-all: true}}}": "would ignore its flag",
 		"settings: {registries: {access: {r.test: {user: a}}}}":                        "user and password go together",
 		"settings: {registries: {access: {r.test: {ca: /empty}}}}":                     "holds no certificate",
+		"services: {loadBalancer: {addresses: [198.18.0.0/28]}}":                       "has the address 198.18.0.1",
 	} {
 		if _, err := renderedOn(t, layer, func(*facts.Host) {}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", layer, err, want)

@@ -7,6 +7,7 @@ import (
 	"slipway/internal/artifact"
 	"slipway/internal/decide"
 	"slipway/internal/desired"
+	"slipway/internal/fixture"
 	"slipway/internal/plan"
 	"slipway/internal/record"
 	"slipway/internal/release"
@@ -28,7 +29,7 @@ func (s *software) Supply(_ context.Context, missing *decide.MissingSoftware) er
 		return err
 	}
 	if s.catalog.Fetched == nil {
-		s.catalog.Fetched = artifact.Set{}
+		s.catalog.Fetched, s.catalog.Definitions = artifact.Set{}, map[string]string{}
 	}
 	for _, ref := range missing.Refs {
 		recipe, err := missing.Release.Recipe(ref.Component, ref.Arch)
@@ -44,6 +45,9 @@ func (s *software) Supply(_ context.Context, missing *decide.MissingSoftware) er
 			a.Files = append(a.Files, artifact.File{Name: name, SHA256: a.ID, Size: 1000})
 		}
 		s.catalog.Fetched[ref] = a
+		if release.IsDefinitions(ref.Component) {
+			s.catalog.Definitions[ref.Component] = fixture.Definitions(ref.Component)
+		}
 	}
 	return nil
 }

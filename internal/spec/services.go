@@ -12,6 +12,8 @@ type Services struct {
 	DNS ClusterDNS `yaml:"dns,omitempty"`
 	// Persistent volumes, and a default StorageClass on the nodes' own disks.
 	Volumes *Volumes `yaml:"volumes,omitempty"`
+	// MetalLB, which gives Services of type LoadBalancer an address on the hosts' network.
+	LoadBalancer *LoadBalancer `yaml:"loadBalancer,omitempty"`
 	// Traefik as the default ingress, on ports 80 and 443.
 	Router *Router `yaml:"router,omitempty"`
 	// An image registry that every node trusts.
@@ -101,6 +103,8 @@ type Router struct {
 	Certificate *Secret `yaml:"certificate,omitempty"`
 	// That certificate's key in PEM.
 	Key *Secret `yaml:"key,omitempty"`
+	// Whether it serves the Gateway API as well as Ingress. Unset, a new router does, and one that exists stays as it is.
+	GatewayAPI *bool `yaml:"gatewayAPI,omitempty"`
 
 	Component `yaml:",inline"`
 	Placement `yaml:",inline"`

@@ -67,6 +67,8 @@ type Cluster struct {
 	Images []string `yaml:"images,omitempty" check:"image"`
 	// Components at versions of your choice, such as `runc`, `containerd` or `traefik`.
 	Components map[string]Pin `yaml:"components,omitempty" keys:"dnsLabel"`
+	// Put `crictl` on every node and `etcdctl` on every etcd host, ready to use as root.
+	HostTools bool `yaml:"hostTools,omitempty"`
 	// `strict` adds the CIS Benchmark's checks that ordinary workloads notice.
 	Hardening Hardening `yaml:"hardening,omitempty"`
 	// `true` makes `down` and `restore` refuse, also with a spec that lacks this key. Only `false` lifts it.

@@ -31,6 +31,7 @@ func validate(c *Config, found *problems) {
 		v.checkAPI()
 		v.checkServices()
 		v.checkDNS()
+		v.checkLoadBalancer()
 		v.checkSettings()
 		v.checkNetworks()
 		v.checkCloud()

@@ -82,6 +82,17 @@ func (c Client) File(ctx context.Context, address, digest, path string, task pro
 	}
 }
 
+// UncheckedFile downloads a file afresh, for a caller that checks it by something other than its SHA-256.
+func (c Client) UncheckedFile(ctx context.Context, address, path string, task progress.Task) error {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	t := &transfer{file: file, task: task}
+	err = c.retry(ctx, address, func() (bool, error) { return c.resume(ctx, address, t) })
+	return errors.Join(err, file.Close())
+}
+
 // A final error is one that trying again cannot heal.
 type final struct{ error }
 

@@ -16,3 +16,7 @@ components:
   local-path-provisioner: {upstream: 0.0.37, packages: 0.0.37, module: local-path}
   busybox: {upstream: 1.37.0-1, packages: 1.37.0}
   helm: {upstream: 4.2.0, packages: 4.2.0}
+  crictl: {upstream: 1.34.0, packages: 1.34.0, module: tools}
+  etcdctl: {upstream: 3.6.17, packages: 3.6.17, module: tools}
+  metallb: {upstream: 0.16.2, packages: 0.16.2, module: metallb}
+  gateway-api: {upstream: 1.6.3, packages: 1.6.3}

@@ -12,6 +12,11 @@ rules:
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses, ingresses], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [update]}
+{{- if .Gateway}}
+  - {apiGroups: [""], resources: [configmaps, namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: ["*"], verbs: [get, list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: ["*/status"], verbs: [update]}
+{{- end}}
 ---
 {{template "binding"}}
 metadata: {name: "slipway:router"}
@@ -60,23 +65,28 @@ spec:
       priorityClassName: system-cluster-critical
       nodeSelector: {{json .Selector}}
       tolerations: {{json .Tolerations}}
+{{- if .Gateway}}
+      securityContext: {sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: "0"}]}
+{{- end}}
       containers:
         - name: traefik
           image: {{json .Image}}
           args:
             - --global.checknewversion=false
             - --global.sendanonymoususage=false
-            - --entrypoints.web.address=:8000
-            - --entrypoints.websecure.address=:8443
+            - --entrypoints.web.address=:{{.Ports.HTTP}}
+            - --entrypoints.websecure.address=:{{.Ports.HTTPS}}
             - --entrypoints.websecure.http.tls=true
             - --entrypoints.traefik.address=:9000
             - --ping=true
             - --providers.file.filename=/config/tls.yaml
             - --providers.kubernetesingress=true
-            - {{json (printf "--providers.kubernetesingress.ingressendpoint.%s=%s" (or (and .FrontIsName "hostname") "ip") .Front)}}
+{{- range .Arguments}}
+            - {{json .}}
+{{- end}}
           ports:
-            - {name: web, containerPort: 8000, hostPort: 80}
-            - {name: websecure, containerPort: 8443, hostPort: 443}
+            - {name: web, containerPort: {{.Ports.HTTP}}, hostPort: 80}
+            - {name: websecure, containerPort: {{.Ports.HTTPS}}, hostPort: 443}
           resources:
             requests: {cpu: 100m, memory: 64Mi}
           readinessProbe:
@@ -90,3 +100,37 @@ spec:
       volumes:
         - {name: config, configMap: {name: router}}
         - {name: tls, secret: {secretName: default-certificate}}
+{{- if .Balanced}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: router, namespace: slipway-router}
+spec:
+  type: LoadBalancer
+  # Apps then see the client's address, and no request goes to the router on a node that has just failed.
+  externalTrafficPolicy: Local
+  selector: {app.kubernetes.io/name: router}
+  ports:
+    - {name: web, port: 80, targetPort: web}
+    - {name: websecure, port: 443, targetPort: websecure}
+{{- end}}
+{{- if .Gateway}}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: GatewayClass
+metadata: {name: traefik}
+spec: {controllerName: traefik.io/gateway-controller}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: Gateway
+metadata: {name: router, namespace: slipway-router}
+spec:
+  gatewayClassName: traefik
+  listeners:
+    - {name: http, protocol: HTTP, port: 80, allowedRoutes: {namespaces: {from: All}}}
+    - name: https
+      protocol: HTTPS
+      port: 443
+      tls: {certificateRefs: [{name: default-certificate}]}
+      allowedRoutes: {namespaces: {from: All}}
+{{- end}}

@@ -7,6 +7,8 @@ name: {{.Name}}
 kubernetes:
   version: "{{.Version}}"
 
+hostTools: true # crictl and etcdctl on the hosts
+
 provider:
   aws: # credentials come from ~/.aws or AWS_* variables
     region: us-east-1

@@ -7,6 +7,8 @@ name: {{.Name}}
 kubernetes:
   version: "{{.Version}}"
 
+hostTools: true # crictl and etcdctl on the hosts
+
 provider:
   gce: # credentials come from `gcloud auth application-default login`
     project: my-project # put your own here

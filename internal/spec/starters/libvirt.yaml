@@ -7,6 +7,8 @@ name: {{.Name}}
 kubernetes:
   version: "{{.Version}}"
 
+hostTools: true # crictl and etcdctl on the hosts
+
 provider:
   libvirt:
     uri: qemu:///system # or qemu+ssh://USER@HOST/system

@@ -7,6 +7,8 @@ name: {{.Name}}
 kubernetes:
   version: "{{.Version}}"
 
+hostTools: true # crictl and etcdctl on the hosts
+
 provider:
   openstack: {} # credentials come from clouds.yaml, by OS_CLOUD, or from OS_* variables
 
