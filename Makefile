@@ -7,6 +7,8 @@ TEST_PACKAGES := $(DEMO_PACKAGES) busybox-static openssh-server openssh-client s
 LIBVIRT_PACKAGES := libvirt-daemon libvirt-daemon-driver-qemu qemu-system-x86 qemu-utils dnsmasq-base
 MOTO := bin/moto/bin/moto_server
 KUBEADM := bin/kubeadm/bin/kubeadm
+PROMETHEUS := bin/prometheus/bin/prometheus
+KUBE_ROUTER := bin/kube-router
 VM_IMAGE := bin/debian.qcow2
 HOST_IMAGES := $(addprefix bin/hosts/,bullseye bookworm trixie forky)
 FIRST_RELEASE := bin/slipway-ff84b56
@@ -21,9 +23,10 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,GOFLAGS,GOPRO
 SLIPWAY := $(AS_ROOT) $(CURDIR)/bin/slipway
 E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway SLIPWAY_E2E_FIRST_RELEASE=$(CURDIR)/$(FIRST_RELEASE) \
 	SLIPWAY_TEST_MOTO=$(CURDIR)/$(MOTO) SLIPWAY_TEST_HOST_IMAGES=$(CURDIR)/bin/hosts \
+	SLIPWAY_TEST_PROMETHEUS=$(CURDIR)/$(PROMETHEUS) SLIPWAY_TEST_KUBE_ROUTER=$(CURDIR)/$(KUBE_ROUTER) \
 	SLIPWAY_TEST_VM_IMAGE=$(CURDIR)/$(VM_IMAGE) SLIPWAY_TEST_KUBEADM=$(CURDIR)/$(KUBEADM) BENCH_JSON=$(abspath $(BENCH_JSON)) go test -tags e2e,grpcnotrace -count=1 -p 1 -v
 
-.PHONY: build demo demo-down test test-unit test-guards test-race simulate test-e2e test-openstack test-gce test-aws test-libvirt test-hosts test-versions conformance soak bench cis dist test-dist test-packages lint
+.PHONY: build demo demo-down test test-unit test-guards test-race simulate test-e2e test-operations test-openstack test-gce test-aws test-libvirt test-hosts test-versions conformance soak bench cis dist test-dist test-packages lint
 
 build:
 	go build -o bin/slipway ./cmd/slipway
@@ -58,7 +61,22 @@ simulate:
 	go test -count=1 -timeout 0 -run '^TestHistories' ./internal/sim -seed $(or $(SEED),1) -histories $(or $(HISTORIES),100000)
 
 test-e2e: build test-packages $(FIRST_RELEASE)
-	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Hosts(Mixed|Laptop)|Soak|Bench|Dist|Versions|Conformance)' ./internal/provider/local ./internal/render ./internal/host ./e2e
+	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Hosts(Mixed|Laptop)|Operations|Soak|Bench|Dist|Versions|Conformance)' ./internal/provider/local ./internal/render ./internal/host ./e2e
+
+# ONLY is Settings, Trouble, LoadBalancer or OwnNetwork.
+test-operations: build test-packages $(PROMETHEUS) $(KUBE_ROUTER) $(VM_IMAGE)
+	@scripts/install-packages strace $(LIBVIRT_PACKAGES)
+	$(E2E) -timeout 90m -run '^TestOperations$(ONLY)' ./e2e
+
+$(PROMETHEUS):
+	micromamba create --quiet --yes --prefix $(CURDIR)/bin/prometheus -c conda-forge --override-channels prometheus
+
+# Slipway's own build has only the firewall.
+$(KUBE_ROUTER):
+	rm -rf $@.source && mkdir -p $@.source
+	for file in go.mod go.sum; do cp internal/artifact/gobuild/modules/core/$$file.txt $@.source/$$file; done
+	go -C $@.source build -mod=mod -o $(CURDIR)/$@ github.com/cloudnativelabs/kube-router/v2/cmd/kube-router
+	rm -rf $@.source
 
 test-openstack: build test-packages
 	@scripts/install-packages python3-heat

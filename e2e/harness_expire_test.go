@@ -20,11 +20,16 @@ var (
 
 // expire returns a PEM file or a kubeconfig whose leaf certificates ended a minute ago.
 func expire(t *testing.T, text string, k keys) string {
+	return endAt(t, time.Now().Add(-time.Minute), text, k)
+}
+
+// endAt is expire with a time of the test's choice.
+func endAt(t *testing.T, end time.Time, text string, k keys) string {
 	text = embedded.ReplaceAllStringFunc(text, func(line string) string {
 		parts := embedded.FindStringSubmatch(line)
 		certificate, err := base64.StdEncoding.DecodeString(parts[2])
 		check(t, err)
-		return parts[1] + encode(expire(t, string(certificate), k))
+		return parts[1] + encode(endAt(t, end, string(certificate), k))
 	})
 	return pemCertificate.ReplaceAllStringFunc(text, func(old string) string {
 		block, _ := pem.Decode([]byte(old))
@@ -33,7 +38,7 @@ func expire(t *testing.T, text string, k keys) string {
 		for _, pair := range []keyPair{k.CA, k.EtcdCA, k.FrontProxyCA} {
 			ca, err := tls.X509KeyPair([]byte(pair.Cert), []byte(pair.Key))
 			if check(t, err); !leaf.IsCA && leaf.CheckSignatureFrom(ca.Leaf) == nil {
-				leaf.NotAfter = time.Now().Add(-time.Minute)
+				leaf.NotAfter = end
 				block.Bytes, err = x509.CreateCertificate(rand.Reader, leaf, ca.Leaf, leaf.PublicKey, ca.PrivateKey)
 				check(t, err)
 				return string(pem.EncodeToMemory(block))

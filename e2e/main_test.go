@@ -84,6 +84,11 @@ func prepare(realNetwork bool) error {
 		if err := fillVersions("1.35", "1.36", "1.37"); err != nil {
 			return err
 		}
+	case selected("^TestOperations"):
+		operations := []string{"-f", "testdata/cache-operations.yaml"}
+		if err := errors.Join(fillCache(operations...), findTool(helmEnv, "helm", operations...)); err != nil {
+			return err
+		}
 	case selected("^TestGuard"):
 		if err := fillVersions("1.33.4"); err != nil {
 			return err

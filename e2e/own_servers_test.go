@@ -198,10 +198,3 @@ func (s ownSite) down(t *testing.T, c *cluster) {
 	}
 	s.wantCleaned(t, s.before, "/etc/motd") // What a hook did is the site's own.
 }
-
-func wantNoText(t *testing.T, text, part string) {
-	t.Helper()
-	if strings.Contains(text, part) {
-		t.Errorf("%q is in:\n%s", part, lastLines(text))
-	}
-}

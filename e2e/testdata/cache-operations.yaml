@@ -1,0 +1,3 @@
+# A layer over cache.yaml, for TestOperations*.
+hostTools: true
+services: {router: {}, loadBalancer: {}}
