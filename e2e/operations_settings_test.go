@@ -21,7 +21,8 @@ const prometheusEnv = "SLIPWAY_TEST_PROMETHEUS"
 // TestOperationsSettings configures each component through cluster.yaml alone.
 func TestOperationsSettings(t *testing.T) {
 	c := newSite(t).cluster(t, "settings", readFile(t, "testdata/operations/settings.yaml"))
-	writeFile(t, filepath.Join(c.dir, "audit.yaml"), "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]\n")
+	writeFile(t, filepath.Join(c.dir, "audit.yaml"),
+		"apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]\n")
 	t.Setenv("SITE_TOKEN", "a token that no log may hold")
 	if !c.step(t, "up", func(t *testing.T, c *cluster) {
 		c.up(t)
@@ -93,7 +94,7 @@ func wrongContainerdSetting(t *testing.T, c *cluster) {
 	const wrong = "settings: {containerd: {config: {plugins: {io.containerd.cri.v1.runtime: " +
 		"{containerd: {default_runtime_name: absent}}}}}}"
 	r := c.slipway(t, append([]string{"up"}, c.overlay(t, wrong)...)...)
-	r.fails(t, "master-1", "no corresponding runtime configured", "its last good files are back", "the log of this run is")
+	r.fails(t, "master-1", "no corresponding runtime configured", "its last good files are back")
 	for _, changed := range c.snapshot(t).changedSince(before) {
 		if !strings.HasPrefix(changed, "master-1: ") {
 			t.Errorf("the change went on to %s", changed)
@@ -108,7 +109,7 @@ func wrongContainerdSetting(t *testing.T, c *cluster) {
 
 func editIsNamed(t *testing.T, c *cluster) {
 	c.host(t, "compute-1").sh(t, "echo 'podPidsLimit: 77' >>/var/lib/kubelet/config.yaml").ok(t)
-	c.kubectl(t, "-n", "kube-system", "patch", "service", "kube-dns", "-p", `{"metadata": {"labels": {"k8s-app": "x"}}}`).ok(t)
+	c.kubectl(t, "-n", "kube-system", "label", "--overwrite", "service", "kube-dns", "k8s-app=x").ok(t)
 	// The spec changes that same file on every node, which is no edit.
 	r := c.up(t, "--yes", "--set", "settings.kubelet.maxPods=90")
 	wantText(t, r.stderr, "-podPidsLimit: 77",
@@ -158,9 +159,8 @@ func privateRegistry(t *testing.T, c *cluster) {
 	cert, key := selfSigned(t, machine)
 	pair, err := tls.X509KeyPair([]byte(cert), []byte(key))
 	check(t, err)
-	config := &tls.Config{
-		Certificates: []tls.Certificate{pair}, ClientCAs: x509.NewCertPool(), ClientAuth: tls.RequireAndVerifyClientCert,
-	}
+	config := &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAndVerifyClientCert}
+	config.ClientCAs = x509.NewCertPool()
 	config.ClientCAs.AddCert(pair.Leaf)
 	address := serveHTTP(t, machine, config, demandLogin(newRegistry(t, os.Getenv(prometheusEnv))))
 	writeFile(t, filepath.Join(c.dir, "ca.pem"), "\ufeff"+strings.ReplaceAll(cert, "\n", "\r\n"))

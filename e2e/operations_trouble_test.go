@@ -25,14 +25,16 @@ func TestOperationsTrouble(t *testing.T) {
 	c.step(t, "a clock is wrong", func(t *testing.T, c *cluster) {
 		// The kernel is shared, so only what the host says of its clock can be wrong.
 		h := c.host(t, "compute-1")
-		h.sh(t, `printf '#!/bin/sh\nexec /usr/bin/date -d "+5 min" "$@"\n' | install /dev/stdin /usr/local/bin/date`).ok(t)
+		const fastDate = `#!/bin/sh\nexec /usr/bin/date -d "+5 min" "$@"\n`
+		h.sh(t, "printf '"+fastDate+"' | install /dev/stdin /usr/local/bin/date").ok(t)
 		defer func() { h.sh(t, "rm /usr/local/bin/date").ok(t) }()
 		c.wantProblem(t, "compute-1: its clock is ", "ahead of this machine's", "timedatectl set-ntp true")
 	})
 	c.step(t, "a unit keeps exiting", func(t *testing.T, c *cluster) {
 		c.host(t, "compute-1").sh(t, `sed -i 's/--proxy-mode=/--no-such-flag=/' /etc/systemd/system/kube-proxy.service
 			systemctl daemon-reload; systemctl restart kube-proxy`).ok(t)
-		c.wantProblem(t, "kube-proxy keeps exiting", "unknown flag: --no-such-flag", "`slipway logs compute-1 kube-proxy`")
+		c.wantProblem(t, "kube-proxy keeps exiting", "unknown flag: --no-such-flag",
+			"`slipway logs compute-1 kube-proxy`")
 		wantText(t, c.up(t, "--yes").stderr, "make it under settings.kubeProxy.flags")
 	})
 	c.step(t, "a node is not Ready", func(t *testing.T, c *cluster) {
@@ -129,7 +131,8 @@ func slowEtcdDisk(t *testing.T, c *cluster) {
 	// The host's own process IDs are not the machine's.
 	pid := here(t, fmt.Sprintf("pgrep -x etcd --ns %d --nslist pid", h.state(t).PID)).ok(t)
 	delay := command{args: []string{
-		"strace", "-f", "-o", os.DevNull, "-e", "trace=fdatasync", "-e", "inject=fdatasync:delay_exit=1100000", "-p", pid,
+		"strace", "-f", "-o", os.DevNull, "-p", pid,
+		"-e", "trace=fdatasync", "-e", "inject=fdatasync:delay_exit=1100000",
 	}}.start(t)
 	c.wantProblem(t, h.name+": etcd's disk is slow", "a faster disk")
 	delay.stop(t, os.Interrupt)

@@ -29,7 +29,8 @@ func (c *Cache) fromModule(ctx context.Context, job *store.Job, wants []want, ta
 		return fmt.Errorf("%s is not a Go module (%w): %s", download.Redact(address), err, advice)
 	}
 	if sum != w.Module.Sum {
-		return fmt.Errorf("%s has the hash %s, not the published %s: %s", download.Redact(address), sum, w.Module.Sum, advice)
+		return fmt.Errorf("%s has the hash %s, not the published %s: %s",
+			download.Redact(address), sum, w.Module.Sum, advice)
 	}
 	archive, err := zip.OpenReader(local)
 	if err != nil {

@@ -54,7 +54,7 @@ func (a *app) logs() *cobra.Command {
 // hostsForLogs returns the hosts with the role or else the one in the first argument, and the arguments that remain.
 func (a *app) hostsForLogs(cmd *cobra.Command, role spec.Role, args []string) ([]*world.Machine, []string, error) {
 	if namesNone, namesBoth := role == "" && len(args) == 0, role != "" && len(args) == 2; namesNone || namesBoth {
-		return nil, nil, errors.New("name either a host or a --role, and then a unit if you like; see `slipway logs --help`")
+		return nil, nil, errors.New("name either a host or a --role, and then at most one unit")
 	}
 	if role == "" {
 		m, err := a.machine(cmd, args[0])

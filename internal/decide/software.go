@@ -101,7 +101,8 @@ func onlyGainedFiles(was, now record.Software) bool {
 // lacksFiles reports whether this Slipway takes more programs from a component than the cluster has.
 func lacksFiles(s record.Software, rel release.Release) bool {
 	recipe, err := rel.Recipe(s.Component, s.Arch)
-	return err == nil && !recipe.Image && slices.ContainsFunc(recipe.Files, func(name string) bool { return !s.Has(name) })
+	isLacking := func(name string) bool { return !s.Has(name) }
+	return err == nil && !recipe.Image && slices.ContainsFunc(recipe.Files, isLacking)
 }
 
 // checkPackages names what a host would have to fetch from its distribution, which a bundle does not have.

@@ -25,7 +25,9 @@ type Mount struct {
 
 // mountedFolders are those whose file systems a host reports, in this order.
 func mountedFolders() []string {
-	return []string{varLib, layout.SoftwareDir, layout.StateDir, layout.KubeletDir, layout.ContainerdDir, layout.EtcdData}
+	return []string{
+		varLib, layout.SoftwareDir, layout.StateDir, layout.KubeletDir, layout.ContainerdDir, layout.EtcdData,
+	}
 }
 
 const varLib = "/var/lib"

@@ -133,7 +133,10 @@ func (w *writer) Commit(ctx context.Context, d Delivery) error {
 		}
 		landed = append(landed, f.Path)
 	}
-	s.each("umask 077; printf '%s\\n' >>"+layout.Written, w.newContentIDs(d.Files))
+	// The IDs stay out of the log, where they would let a reader test guesses at a secret.
+	if ids := w.newContentIDs(d.Files); len(ids) > 0 {
+		s.raw("(umask 077; echo " + strings.Join(ids, " ") + " >>" + layout.Written + ")")
+	}
 	s.each("sync", durable)
 	for _, p := range d.Programs {
 		landed = append(landed, p.Path)

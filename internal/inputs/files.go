@@ -76,7 +76,8 @@ func readManifests(path string) ([]render.Manifest, error) {
 	entries, err := os.ReadDir(path)
 	var manifests []render.Manifest
 	for _, entry := range entries {
-		if ext := strings.ToLower(filepath.Ext(entry.Name())); !entry.IsDir() && (ext == ".yaml" || ext == ".yml" || ext == ".json") {
+		ext := strings.ToLower(filepath.Ext(entry.Name()))
+		if !entry.IsDir() && (ext == ".yaml" || ext == ".yml" || ext == ".json") {
 			one, err := readManifests(filepath.Join(path, entry.Name()))
 			if err != nil {
 				return nil, err

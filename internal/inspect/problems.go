@@ -100,7 +100,8 @@ func nodeProblems(host string, node *corev1.Node) (problems []string) {
 		return problems
 	}
 	shortages := map[corev1.NodeConditionType]string{
-		corev1.NodeDiskPressure: "disk space", corev1.NodeMemoryPressure: "memory", corev1.NodePIDPressure: "process IDs",
+		corev1.NodeDiskPressure: "disk space", corev1.NodeMemoryPressure: "memory",
+		corev1.NodePIDPressure: "process IDs",
 	}
 	for _, condition := range node.Status.Conditions {
 		if lacks := shortages[condition.Type]; lacks != "" && condition.Status == corev1.ConditionTrue {

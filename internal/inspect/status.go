@@ -179,15 +179,24 @@ func (s *Status) addHosts(c Cluster, v *view, live facts.API, problems map[strin
 		}
 	}
 	slices.SortFunc(s.Hosts, func(a, b HostStatus) int { return strings.Compare(a.Name, b.Name) })
-	if c := s.Certificate; c != nil && time.Until(c.Expires) < expiryWarning {
-		fix := "`slipway up` renews it"
-		if strings.HasPrefix(path.Base(c.Path), "named-") {
-			fix = "put a new one under api.namedCertificates, and run `slipway up`"
-		} else if c.CA {
-			fix = "run `slipway certs rotate-ca`"
-		}
-		s.problem("%s: %s expires on %s; %s", c.Host, c.Path, c.Expires.Format(time.DateOnly), fix)
+	if first := s.Certificate; first != nil && time.Until(first.Expires) < expiryWarning {
+		s.problem("%s: %s expires on %s; %s",
+			first.Host, first.Path, first.Expires.Format(time.DateOnly), c.howToRenew(v.Find(first.Host), first))
 	}
+}
+
+func (c Cluster) howToRenew(m *world.Machine, certificate *Certificate) string {
+	cfg, _ := m.Config(c.Spec) // A host that the spec cannot place has no files of the user's.
+	_, isUsers := cfg.Settings.Files[certificate.Path]
+	switch {
+	case isUsers:
+		return "put a new one under settings.files, and run `slipway up`"
+	case strings.HasPrefix(path.Base(certificate.Path), "named-"):
+		return "put a new one under api.namedCertificates, and run `slipway up`"
+	case certificate.CA:
+		return "run `slipway certs rotate-ca`"
+	}
+	return "`slipway up` renews it"
 }
 
 func (s *Status) noteBackupAndCertificates(m *world.Machine, reported *facts.Host) {
@@ -204,7 +213,8 @@ func (s *Status) noteBackupAndCertificates(m *world.Machine, reported *facts.Hos
 func (s *Status) addControlPlane(v *view) {
 	for _, name := range v.record.Holders() {
 		if m := v.Find(name); m.Answers() && m.UnhealthyAPI != nil {
-			s.problem("%s: kube-apiserver is not healthy: %v; see `slipway logs %[1]s kube-apiserver`", name, m.UnhealthyAPI)
+			s.problem("%s: kube-apiserver is not healthy: %v; see `slipway logs %[1]s kube-apiserver`",
+				name, m.UnhealthyAPI)
 		}
 	}
 	members, _ := v.Etcd.Get() // etcdProblems tells if they are unknown.

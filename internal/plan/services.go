@@ -100,8 +100,8 @@ func mayBringNetwork(op *Op) bool {
 	case InstallChart:
 		return true
 	case ApplyObjects:
-		isUsersDaemonSet := func(o desired.Object) bool { return o.GetKind() == "DaemonSet" && o.Group == desired.Manifests }
-		return slices.ContainsFunc(a.Objects, isUsersDaemonSet)
+		isDaemonSet := func(o desired.Object) bool { return o.GetKind() == "DaemonSet" }
+		return a.Group == desired.Manifests && slices.ContainsFunc(a.Objects, isDaemonSet)
 	}
 	return false
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"slipway/internal/artifact"
 	"slipway/internal/desired"
 	"slipway/internal/facts"
@@ -46,7 +44,9 @@ func DefinitionsRef(component string) artifact.Ref {
 // DefinitionObjects returns a component's names in the API.
 func DefinitionObjects(component string) (refs []record.Object) {
 	for _, name := range release.DefinitionNames(component) {
-		refs = append(refs, record.Object{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: name})
+		refs = append(refs, record.Object{
+			APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: name,
+		})
 	}
 	return refs
 }
@@ -74,10 +74,9 @@ func (c *cluster) definitions(state *desired.State) error {
 			return fmt.Errorf("%s: %w", definitions.Component, err)
 		}
 		for _, o := range objects {
-			err := unstructured.SetNestedField(o.Object, definitions.Version, "metadata", "annotations", versionAnnotation)
-			if err != nil {
-				return err
-			}
+			annotations := o.GetAnnotations()
+			annotations[versionAnnotation] = definitions.Version
+			o.SetAnnotations(annotations)
 			state.Objects = append(state.Objects, o)
 		}
 	}

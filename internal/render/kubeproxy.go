@@ -75,5 +75,6 @@ func (u *unit) kubeProxyFile(ours flags) (path string) {
 	if users.Config["mode"] == "ipvs" {
 		h.needs("ipset")
 	}
-	return u.reads(private(kubeProxyConfig, h.configured(yamlFormat, h.template("kube-proxy.yaml", ours), users.Config)))
+	config := h.configured(yamlFormat, h.template("kube-proxy.yaml", ours), users.Config)
+	return u.reads(private(kubeProxyConfig, config))
 }

@@ -24,7 +24,9 @@ func (c *cluster) manifests(state *desired.State) error {
 	var objects []desired.Object
 	from := map[record.Object]string{}
 	for _, o := range state.Objects {
-		from[o.Ref()] = "Slipway's own objects"
+		if o.Group != desired.Definitions {
+			from[o.Ref()] = "Slipway's own objects"
+		}
 	}
 	for _, m := range c.Manifests {
 		parsed, err := parseObjects(desired.Manifests, m.Text)
@@ -32,6 +34,10 @@ func (c *cluster) manifests(state *desired.State) error {
 			return fmt.Errorf("%s: %w", m.Name, err)
 		}
 		for _, o := range parsed {
+			// The user's own copy of a definition takes the place of ours.
+			state.Objects = slices.DeleteFunc(state.Objects, func(ours desired.Object) bool {
+				return ours.Group == desired.Definitions && ours.Ref() == o.Ref()
+			})
 			if other, twice := from[o.Ref()]; twice && (o.GetKind() != "Namespace" || other != "Slipway's own objects") {
 				return fmt.Errorf("%s: %s is also in %s: keep one", m.Name, o.Ref(), other)
 			} else if twice {

@@ -74,7 +74,7 @@ func (c *cluster) router(state *desired.State) error {
 		service.Awaited = []record.Object{routerObject("v1", "Service")}
 	}
 	if c.GatewayAPI && hasForeignDefinitions(release.GatewayAPI, c.Live) {
-		state.Notes = append(state.Notes, "the Gateway API's definitions are someone else's, and are left as they are; "+
+		state.Notes = append(state.Notes, "the Gateway API's definitions are someone else's, and stay as they are; "+
 			"the router serves that API only if they are from version 1.5 or later")
 	}
 	for _, h := range where.Hosts {
@@ -109,7 +109,10 @@ func (c *cluster) routerPorts() routerPorts {
 // routerArguments returns the flags that say where the router is, for the status of Ingresses and Gateways,
 // and then the user's own. front is the name or address of its first node.
 func (c *cluster) routerArguments(front string) []string {
-	const ingress, gateway = "providers.kubernetesingress.ingressendpoint.", "providers.kubernetesgateway.statusaddress."
+	const (
+		ingress = "providers.kubernetesingress.ingressendpoint."
+		gateway = "providers.kubernetesgateway.statusaddress."
+	)
 	kind := "hostname"
 	if isAddress(front) {
 		kind = "ip"

@@ -82,7 +82,7 @@ func textRule(name string) func(string) error {
 	case "headerName":
 		return matching(`^[A-Za-z0-9-]+$`, "a header's name; use letters, digits and hyphens")
 	case "issuer":
-		return matching(`^https://[\w.:/~-]*[\w~-]$`, "an issuer; write https://HOST[:PORT][/PATH], with no closing slash")
+		return matching(`^https://[\w.:/~-]*[\w~-]$`, "an issuer; write https://HOST[/PATH], with no closing slash")
 	case "zone":
 		return func(text string) error { return dnsName(Zone(text).Name()) }
 	case "quantity":

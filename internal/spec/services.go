@@ -103,7 +103,8 @@ type Router struct {
 	Certificate *Secret `yaml:"certificate,omitempty"`
 	// That certificate's key in PEM.
 	Key *Secret `yaml:"key,omitempty"`
-	// Whether it serves the Gateway API as well as Ingress. Unset, a new router does, and one that exists stays as it is.
+	// Whether it serves the Gateway API as well as Ingress.
+	// Unset, a new router does, and one that exists stays as it is.
 	GatewayAPI *bool `yaml:"gatewayAPI,omitempty"`
 
 	Component `yaml:",inline"`

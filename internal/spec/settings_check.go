@@ -103,7 +103,7 @@ func (v validator) checkConfig(at keyPath, config Vars, format configFormat) {
 	}
 	for field, want := range format.header {
 		if got, isSet := config[field]; isSet && got != want {
-			v.fail(slices.Concat(at, keyPath{field}), "Slipway writes this file with %s %v; use that format", field, want)
+			v.fail(slices.Concat(at, keyPath{field}), "Slipway writes this file with %s %v; use that", field, want)
 		}
 	}
 	for _, field := range format.owned {
@@ -117,9 +117,9 @@ func (v validator) checkConfig(at keyPath, config Vars, format configFormat) {
 	}
 	// containerd would start, and ignore these without a word.
 	for _, old := range []string{"containerd", "cni", "registry"} {
-		if field := (keyPath{"plugins", "io.containerd.grpc.v1.cri", old}); v.tree.get(slices.Concat(at, field)...) != nil {
-			v.fail(slices.Concat(at, field), "this is where containerd 1 had it; move it under %q or %q",
-				criRuntime, criImages)
+		field := slices.Concat(at, keyPath{"plugins", "io.containerd.grpc.v1.cri", old})
+		if v.tree.get(field...) != nil {
+			v.fail(field, "this is where containerd 1 had it; move it under %q or %q", criRuntime, criImages)
 		}
 	}
 }
