@@ -7,7 +7,6 @@ import (
 
 	"slipway/internal/progress"
 	"slipway/internal/provider"
-	"slipway/internal/provider/cloudinit"
 	"slipway/internal/remote"
 	"slipway/internal/spec"
 )
@@ -112,21 +111,4 @@ func (l *libvirt) Destroy(ctx context.Context, uid string) error {
 		}
 		return s.deleteNetworks()
 	})
-}
-
-func (l *libvirt) HostKeys(ctx context.Context, m provider.Machine) (keys []string, pending bool) {
-	_ = l.with(ctx, func(s *session) error { // a log that cannot be read has no keys
-		if s.site == nil {
-			return nil
-		}
-		p, err := s.openPool(false)
-		if p == nil || err != nil {
-			return err
-		}
-		console, err := p.read(p.files(m.Name) + "console.log")
-		keys, pending = cloudinit.HostKeys(console)
-		pending = pending && done(err) == nil
-		return err
-	})
-	return keys, pending
 }

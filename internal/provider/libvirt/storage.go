@@ -1,7 +1,6 @@
 package libvirt
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -126,15 +125,6 @@ func (s *session) base(ctx context.Context, p *pool, m made) (root volume, err e
 		return p.create(volume{Name: name + ".is-" + root.BaseFormat, Format: "raw", Size: 512}, nil)
 	})
 	return root, err
-}
-
-func (p *pool) read(name string) (string, error) {
-	var content bytes.Buffer
-	v, err := p.api.StorageVolLookupByName(p.StoragePool, name)
-	if err == nil {
-		err = p.api.StorageVolDownload(v, &content, 0, 0, 0)
-	}
-	return content.String(), err
 }
 
 // deleteAll deletes the volumes whose names start alike, and returns how many others there are.
