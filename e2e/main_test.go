@@ -77,6 +77,12 @@ func prepare(realNetwork bool) error {
 	if err := findBinary(); err != nil {
 		return err
 	}
+	// The first release has recipes of its own, and the Makefile builds it for the suites that run it.
+	if first := os.Getenv(firstReleaseEnv); fileExists(first) {
+		if _, err := output(first, "cache", "fill", "-f", "testdata/cache.yaml"); err != nil {
+			return err
+		}
+	}
 	switch {
 	case selected("^TestConformance"):
 		return prepareConformance(!realNetwork)
@@ -103,6 +109,11 @@ func prepare(realNetwork bool) error {
 		}
 	}
 	return errors.Join(fillCache(), findTool(kubectlEnv, "kubectl"))
+}
+
+func fileExists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func findBinary() error {

@@ -20,10 +20,10 @@ const prometheusEnv = "SLIPWAY_TEST_PROMETHEUS"
 
 // TestOperationsSettings configures each component through cluster.yaml alone.
 func TestOperationsSettings(t *testing.T) {
+	t.Setenv("SITE_TOKEN", "a token that no log may hold")
 	c := newSite(t).cluster(t, "settings", readFile(t, "testdata/operations/settings.yaml"))
 	writeFile(t, filepath.Join(c.dir, "audit.yaml"),
 		"apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]\n")
-	t.Setenv("SITE_TOKEN", "a token that no log may hold")
 	if !c.step(t, "up", func(t *testing.T, c *cluster) {
 		c.up(t)
 		c.wantEmptyPlan(t)
@@ -41,6 +41,10 @@ func TestOperationsSettings(t *testing.T) {
 	c.step(t, "a private registry and Prometheus", privateRegistry)
 	c.step(t, "an issuer for outsiders", outsideIssuer)
 	c.step(t, "tools and journals", toolsAndJournals)
+	// It comes last, since its image arrived after the kubelet's first try.
+	c.step(t, "a static pod", func(t *testing.T, c *cluster) {
+		c.kubectl(t, "wait", "--for=condition=Ready", "--timeout=2m", "pod/static-gpu-node").ok(t)
+	})
 }
 
 // overlay writes a layer, and returns the flags that lay it over the cluster's spec.
@@ -64,9 +68,6 @@ func configsFlagsAndFiles(t *testing.T, c *cluster) {
 		t.Error("a worker has the API server's file")
 	}
 	wantText(t, worker.sh(t, "stat -c %a /etc/site/token; cat /etc/site/token").ok(t), "600", os.Getenv("SITE_TOKEN"))
-	eventually(t, time.Minute, "the static pod runs", func() error {
-		return c.kubectl(t, "wait", "--for=condition=Ready", "--timeout=5s", "pod/static-gpu-node").err()
-	})
 	// The pod "plain" has the annotation for 8M.
 	wantText(t, worker.sh(t, "tc qdisc").ok(t), "rate 8Mbit")
 }

@@ -88,6 +88,10 @@ func (c *Cache) Get(ctx context.Context, r release.Release, refs []Ref) (Set, er
 	} else {
 		err = c.fill(ctx, missing)
 	}
+	if err != nil && ctx.Err() == nil && c.completeFromFirstRelease(r, refs, set) {
+		c.progress.Note("going on with an earlier Slipway's files, without bandwidth limits, after this: %v", err)
+		return set, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -98,10 +102,31 @@ func (c *Cache) Get(ctx context.Context, r release.Release, refs []Ref) (Set, er
 	return set, err
 }
 
-// Has reports whether Get would find everything in the cache.
+// completeFromFirstRelease adds to a set what the first release would have cached for the refs that it lacks,
+// and reports whether it then has them all. So a cache that was filled for use without a network stays good.
+func (c *Cache) completeFromFirstRelease(r release.Release, refs []Ref, set Set) bool {
+	for _, ref := range refs {
+		if _, has := set[ref]; has {
+			continue
+		}
+		recipe, err := r.Recipe(ref.Component, ref.Arch)
+		if err != nil {
+			return false
+		}
+		w, err := wantOf(recipe.AsFirstRelease())
+		a, isCached := c.lookup(w)
+		if err != nil || !isCached {
+			return false
+		}
+		set[ref] = a
+	}
+	return true
+}
+
+// Has reports whether Get would succeed without a network.
 func (c *Cache) Has(r release.Release, refs []Ref) bool {
-	_, missing, err := c.survey(r, refs)
-	return err == nil && len(missing) == 0
+	set, _, err := c.survey(r, refs)
+	return err == nil && c.completeFromFirstRelease(r, refs, set)
 }
 
 // Holds reports whether a file is there, whichever recipe once gave it.
@@ -169,6 +194,10 @@ func wantFor(r release.Release, ref Ref) (want, error) {
 	if err != nil {
 		return want{}, err
 	}
+	return wantOf(recipe)
+}
+
+func wantOf(recipe release.Recipe) (want, error) {
 	inputs, err := json.Marshal(recipe)
 	if err != nil {
 		return want{}, err

@@ -151,7 +151,9 @@ func TestKeysOfTheFirstRelease(t *testing.T) {
 		runc-1.4.1-a0d4374143d8
 	`) {
 		component, _, _ := strings.Cut(regexp.MustCompile(`-\d`).ReplaceAllString(key, " "), " ")
-		w, err := wantFor(release.Release{Kubernetes: "1.34.3", Source: spec.Packages}, Ref{component, "amd64"})
+		recipe, err := release.Release{Kubernetes: "1.34.3", Source: spec.Packages}.Recipe(component, "amd64")
+		must(t, err)
+		w, err := wantOf(recipe.AsFirstRelease())
 		if w.key != key || err != nil {
 			t.Errorf("%s is now filed under %s; %v", key, w.key, err)
 		}

@@ -10,6 +10,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -72,6 +73,8 @@ func newMirror(t testing.TB) *mirror {
 	m.publishImage(t, "k8s/coredns/coredns:v"+upstream().Version(release.CoreDNS), "coredns", "amd64", "arm64")
 	for component, repo := range map[string]string{
 		release.Traefik: "hub/library/traefik:v", release.Registry: "hub/library/registry:",
+		release.MetalLBController: "quay/metallb/controller:v", release.MetalLBSpeaker: "quay/metallb/speaker:v",
+
 		release.Busybox:   "k8s/e2e-test-images/busybox:",
 		release.LocalPath: "hub/rancher/local-path-provisioner:v", release.MetricsServer: "k8s/metrics-server/metrics-server:v",
 	} {
@@ -100,7 +103,9 @@ func (m *mirror) publish(arch string) {
 		tgz(arch, "bin/ctr", "bin/containerd-stress", "bin/containerd", "bin/containerd-shim-runc-v2"))
 	add("opencontainers/runc", release.Runc, "runc.$A", "runc.sha256sum", program("runc", arch))
 	add("containernetworking/plugins", release.CNI, "cni-plugins-linux-$A-v$V.tgz", "cni-plugins-linux-$A-v$V.tgz.sha256",
-		tgz(arch, "./LICENSE", "./portmap", "./bridge", "./loopback", "./host-local"))
+		tgz(arch, "./LICENSE", "./portmap", "./bridge", "./loopback", "./host-local", "./bandwidth"))
+	add("kubernetes-sigs/cri-tools", release.Crictl, "crictl-v$V-linux-$A.tar.gz",
+		"crictl-v$V-linux-$A.tar.gz.sha256", tgz(arch, "crictl"))
 	add("cloudnativelabs/kube-router", release.KubeRouter, "kube-router_$V_linux_$A.tar.gz", "checksums.txt", tgz(arch, "README.md", "kube-router"))
 	add("coredns/coredns", release.NameServer, "coredns_$V_linux_$A.tgz", "coredns_$V_linux_$A.tgz.sha256", tgz(arch, "coredns"))
 }
@@ -151,6 +156,7 @@ func cacheAt(dir, base string) *Cache {
 		"https://dl.k8s.io": base + "/k8s", "https://github.com": base + "/gh",
 		"registry.k8s.io": base + "/k8s", "ghcr.io": base + "/ghcr",
 		"docker.io": base + "/hub", "https://get.helm.sh": base + "/helm",
+		"quay.io": base + "/quay", "https://proxy.golang.org": base + "/go",
 	}})
 }
 
@@ -194,8 +200,9 @@ func tgz(arch string, paths ...string) []byte {
 	return out.Bytes()
 }
 
+// everything leaves out the definitions, since no stand-in can have their hash.
 func everything(arches ...string) (refs []Ref) {
-	for _, component := range upstream().Components() {
+	for _, component := range slices.DeleteFunc(upstream().Components(), release.IsDefinitions) {
 		for _, arch := range arches {
 			refs = append(refs, Ref{component, arch})
 		}

@@ -37,7 +37,7 @@ func TestUpstreamGivesEveryComponent(t *testing.T) {
 			t.Fatalf("%v: %+v", ref, a)
 		}
 		if a.Image != "" {
-			if !strings.HasPrefix(a.Image, "registry.k8s.io/") && !strings.HasPrefix(a.Image, "docker.io/") {
+			if strings.Contains(a.Image, m.Listener.Addr().String()) {
 				t.Errorf("the mirror shows in %s", a.Image)
 			}
 			checkImage(t, a, program(a.Component, a.Arch))

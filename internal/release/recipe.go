@@ -1,6 +1,9 @@
 package release
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A Platform is an operating system and a processor, in Go's words.
 type Platform struct{ OS, Arch string }
@@ -104,6 +107,12 @@ func (r Recipe) Origin() string {
 		return "go build " + strings.Join(r.Build.Packages, " ")
 	}
 	return ""
+}
+
+// AsFirstRelease returns the recipe without the files that later releases have added to it.
+func (r Recipe) AsFirstRelease() Recipe {
+	r.Files = slices.DeleteFunc(slices.Clone(r.Files), func(name string) bool { return name == Bandwidth })
+	return r
 }
 
 // checkedAgainst gives a new upstream recipe the digest that the spec pins, which may be none.

@@ -19,6 +19,7 @@ metadata: {name: "slipway:metallb-controller"}
 rules:
   - {apiGroups: [""], resources: [namespaces, nodes, services], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [services/status], verbs: [update]}
+  - {apiGroups: [metallb.io], resources: [configurationstates], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 ---
 {{template "binding"}}
@@ -32,6 +33,7 @@ metadata: {name: "slipway:metallb-speaker"}
 rules:
   - {apiGroups: [""], resources: [namespaces, nodes, services], verbs: [get, list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
+  - {apiGroups: [metallb.io], resources: [configurationstates, servicel2statuses], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 ---
 {{template "binding"}}
