@@ -49,10 +49,9 @@ spec:
               echo '{"cniVersion": "0.3.1", "name": "pods", "plugins": [{"name": "kubernetes", "type": "bridge",
                 "bridge": "kube-bridge", "isDefaultGateway": true, "hairpinMode": true,
                 "ipam": {"type": "host-local"}}]}' >"$KUBE_ROUTER_CNI_CONF_FILE"
+              printf 'tcp 6 TCP\nudp 17 UDP\n' >/etc/protocols
+              mkdir /etc/iproute2; touch /etc/iproute2/rt_tables
               exec kube-router --run-router --run-service-proxy --run-firewall=false --hairpin-mode
-          readinessProbe:
-            httpGet: {path: /healthz, port: 20244}
-            timeoutSeconds: 10
           volumeMounts:
             - {name: programs, mountPath: /usr, readOnly: true}
             - {name: alternatives, mountPath: /etc/alternatives, readOnly: true}
