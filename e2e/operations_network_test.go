@@ -27,6 +27,9 @@ func TestOperationsOwnNetwork(t *testing.T) {
 pools: {master: {roles: [control-plane, etcd], count: 1, machine: {memory: 4096}}}
 kubernetes: {version: %s, podNetwork: none, kubeProxy: false}
 images: [%[3]q]
+settings: # An emulated processor is too slow to keep a lease.
+  controllerManager: {flags: {leader-elect: false}}
+  scheduler: {flags: {leader-elect: false}}
 services:
   charts:
     kube-router: {path: %[4]q, namespace: kube-system, values: {image: %[3]q}}
