@@ -49,6 +49,8 @@ type cluster struct {
 	operator string
 	// binary, if set, is another Slipway than the one under test.
 	binary string
+	// limit, if set, replaces commandLimit for runs of Slipway.
+	limit time.Duration
 }
 
 // localSpec is the body of a spec for local hosts, with etcd on the control plane.
@@ -113,7 +115,7 @@ func (c *cluster) start(t *testing.T, args ...string) *process {
 func (c *cluster) startWithInput(t *testing.T, stdin string, args ...string) *process {
 	t.Helper()
 	binary := cmp.Or(c.binary, os.Getenv(binaryEnv))
-	p := command{args: append([]string{binary}, args...), dir: c.dir, stdin: stdin, env: []string{
+	p := command{args: append([]string{binary}, args...), dir: c.dir, stdin: stdin, limit: c.limit, env: []string{
 		"SLIPWAY_OPERATOR=" + c.operator, "SLIPWAY_STATE_DIR=" + c.stateDir, "SLIPWAY_LOCAL_DIR=" + c.localDir, "PATH=" + c.binDir + ":" + os.Getenv("PATH"),
 	}}.start(t)
 	*c.runs = append(*c.runs, p)

@@ -16,6 +16,7 @@ func TestLibvirt(t *testing.T) {
 	key := filepath.Join(t.TempDir(), "key")
 	here(t, "ssh-keygen -q -t ed25519 -N '' -f "+key).ok(t)
 	c := newSite(t).cluster(t, "vm", site+"ssh: {keyFile: "+key+"}\npools: {master: {roles: [control-plane, etcd], count: 1, machine: {memory: 4096, volume: 10}}}\n")
+	c.limit = time.Hour
 	up := c.up(t)
 	t.Log(up.stdout)
 	wantNoText(t, up.stderr, "pinned its key")

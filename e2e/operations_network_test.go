@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"slipway/internal/provider/libvirt/libvirttest"
 )
@@ -35,6 +36,7 @@ services:
     kube-router: {path: %[4]q, namespace: kube-system, values: {image: %[3]q}}
 `, key, prebuilt, image, chart))
 
+	c.limit = time.Hour
 	up := c.up(t)
 	wantInOrder(t, up.stderr, "install chart kube-router: done", "check DNS: done")
 	wantText(t, up.stdout, "1 node Ready")
