@@ -154,6 +154,8 @@ test-packages:
 $(SHELLCHECK):
 	micromamba create --quiet --yes --prefix $(CURDIR)/bin/shellcheck -c conda-forge --override-channels shellcheck
 
+# Its cache holds file paths, so one that is shared reports the findings of another checkout.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: $(LINT) $(SHELLCHECK)
 	scripts/check-columns
 	scripts/check-shell $(CURDIR)/$(SHELLCHECK)

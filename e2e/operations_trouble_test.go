@@ -121,7 +121,9 @@ func etcdFillsUp(t *testing.T, c *cluster) {
 			t.Errorf("afterwards: %+v", m)
 		}
 	}
-	c.slipway(t, "etcd", "status").ok(t)
+	if report := c.slipway(t, "etcd", "status", "-o", "json").ok(t); !strings.Contains(report, `"problems": []`) {
+		t.Errorf("the report is %s", report)
+	}
 	c.healthy(t)
 }
 

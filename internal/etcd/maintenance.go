@@ -57,7 +57,7 @@ func (c *Client) Status(ctx context.Context, host string) (status facts.EtcdStat
 
 func statusOf(answer *etcdserverpb.StatusResponse) facts.EtcdStatus {
 	status := facts.EtcdStatus{
-		ID: answer.Header.MemberId, Version: answer.Version, Leader: answer.Leader == answer.Header.MemberId,
+		Version: answer.Version, Leader: answer.Leader == answer.Header.MemberId,
 		Size: answer.DbSize, InUse: answer.DbSizeInUse, Quota: defaultQuota,
 	}
 	if answer.DbSizeQuota > 0 {
@@ -103,20 +103,21 @@ func (c *Client) Compact(ctx context.Context) error {
 	return err
 }
 
-// ClearNoSpace lifts the NOSPACE alarms, and leaves any other. It refuses while a member is still at its quota.
-func (c *Client) ClearNoSpace(ctx context.Context) error {
-	for _, host := range c.hosts {
-		status, err := c.Status(ctx, host.Name())
+// ClearNoSpace lifts the NOSPACE alarms, and leaves any other. It refuses while the member on one of the hosts
+// is still at its quota. Other members are not asked, since a paused one may be down.
+func (c *Client) ClearNoSpace(ctx context.Context, hosts []string) error {
+	for _, host := range hosts {
+		status, err := c.Status(ctx, host)
 		if err != nil {
-			return fmt.Errorf("%s: %w", host.Name(), err)
+			return fmt.Errorf("%s: %w", host, err)
 		}
 		if status.Percent() >= fullPercent {
 			return fmt.Errorf("%s still holds %d MiB of its quota of %d, so the alarm would return: "+
 				"delete objects and run this again, or raise settings.etcd.flags.quota-backend-bytes, "+
-				"run `slipway up`, and then this", host.Name(), status.Size>>20, status.Quota>>20)
+				"run `slipway up`, and then this", host, status.Size>>20, status.Quota>>20)
 		}
 	}
-	return c.on(ctx, c.hosts[0], changeLimit, func(ctx context.Context, conn *grpc.ClientConn) error {
+	return c.on(ctx, c.hostNamed(hosts[0]), changeLimit, func(ctx context.Context, conn *grpc.ClientConn) error {
 		api := etcdserverpb.NewMaintenanceClient(conn)
 		raised, err := api.Alarm(ctx, &etcdserverpb.AlarmRequest{
 			Action: etcdserverpb.AlarmRequest_GET, Alarm: etcdserverpb.AlarmType_NOSPACE,

@@ -44,7 +44,6 @@ type EtcdMember struct {
 
 // EtcdStatus is what one member says of itself.
 type EtcdStatus struct {
-	ID      uint64
 	Version string
 	Leader  bool
 	// Size is that of its database file, of which InUse holds data. Past Quota, etcd takes no more. All are bytes.

@@ -77,7 +77,8 @@ func (c Cluster) etcdProblems(ctx context.Context, v *view) []string {
 	})
 	found := make([][]string, len(hosts))
 	observe.Each(hosts, func(m *world.Machine) { found[slices.Index(hosts, m)] = c.memberProblems(ctx, m) })
-	return slices.Concat(problems, alarmProblems(hosts), slices.Concat(found...))
+	problems = append(problems, alarmProblems(hosts)...)
+	return append(problems, slices.Concat(found...)...)
 }
 
 // alarmProblems names each alarm once, since every member reports all of them.

@@ -4,17 +4,14 @@ import (
 	"archive/tar"
 	"compress/gzip"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"net/url"
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -105,21 +102,14 @@ var (
 
 // redactor also removes each secret that Slipway knows, in the forms that it takes on a host.
 func (c Cluster) redactor(r *record.Record) func(string) string {
-	known := c.Secrets.All()
+	var known []string
 	if r != nil {
 		known = append(known, render.Passwords(r.Keys)...)
 		for _, key := range r.Keys.Encryption {
 			known = append(known, string(key.Secret))
 		}
 	}
-	slices.SortFunc(known, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, secret := range known {
-		for _, form := range []string{secret, base64.StdEncoding.EncodeToString([]byte(secret)), url.QueryEscape(secret), url.UserPassword("", secret).String()[1:]} {
-			pairs = append(pairs, form, "(secret)")
-		}
-	}
-	replacer := strings.NewReplacer(pairs...)
+	replacer := c.Secrets.Redactor(known...)
 	return func(text string) string {
 		return secretValue.ReplaceAllString(secretText.ReplaceAllString(replacer.Replace(text), "(secret)"), "$1$3(secret)$2")
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"slipway/internal/desired"
@@ -21,8 +22,8 @@ type DefragmentEtcd struct {
 	Gates []Gate
 }
 
-// ClearNoSpace lets etcd take writes again.
-type ClearNoSpace struct{}
+// ClearNoSpace lets etcd take writes again, if the members on these hosts have room.
+type ClearNoSpace struct{ Hosts []string }
 
 func (CompactEtcd) String() string    { return "compact etcd" }
 func (DefragmentEtcd) String() string { return "defragment etcd" }
@@ -62,7 +63,7 @@ func Defragment(in Input, statuses map[string]facts.EtcdStatus) *Plan {
 	}
 	if full {
 		changes := []Change{{Verb: Delete, What: "the alarm " + facts.NoSpace}}
-		p.add(&Op{Action: ClearNoSpace{}, Effect: Adds, Changes: changes}, last)
+		p.add(&Op{Action: ClearNoSpace{slices.Sorted(maps.Keys(statuses))}, Effect: Adds, Changes: changes}, last)
 	}
 	return &p.Plan
 }

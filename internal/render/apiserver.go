@@ -1,7 +1,6 @@
 package render
 
 import (
-	"crypto/tls"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -114,13 +113,13 @@ func (u *unit) authentication() string {
 func (u *unit) namedCertificates() string {
 	var values []string
 	for i, named := range u.h.c.Spec.API.NamedCertificates {
-		cert, key := u.h.c.Secrets.Get(&named.Certificate)+"\n", u.h.c.Secrets.Get(&named.Key)+"\n"
-		if _, err := tls.X509KeyPair([]byte(cert), []byte(key)); err != nil {
+		pair, err := u.h.c.usersPair(&named.Certificate, &named.Key)
+		if err != nil {
 			u.h.check(fmt.Errorf("api.namedCertificates[%d] is not a PEM certificate with its own key: %w", i, err))
 		}
 		// The certificate's file is secret too: it often holds the key as well.
 		base := fmt.Sprintf("%s/named-%d", layout.PKIDir, i+1)
-		value := u.reads(secret(base+".crt", cert)) + "," + u.reads(secret(base+".key", key))
+		value := u.reads(secret(base+".crt", pair.Cert)) + "," + u.reads(secret(base+".key", pair.Key))
 		if len(named.Names) > 0 {
 			value += ":" + strings.Join(named.Names, ",")
 		}

@@ -17,7 +17,13 @@ import (
 // A Manifest is one of the user's files of objects.
 type Manifest struct{ Name, Text string }
 
-const customGroup = "custom resources"
+const (
+	customGroup = "custom resources"
+	fromSlipway = "Slipway's own objects"
+)
+
+// replaceableKinds are those of which Slipway only needs one to exist, so the user's own takes the place of ours.
+var replaceableKinds = []string{"Namespace", "GatewayClass"}
 
 // manifests go in two groups. Custom resources wait for the charts, which may bring their definitions.
 func (c *cluster) manifests(state *desired.State) error {
@@ -25,7 +31,7 @@ func (c *cluster) manifests(state *desired.State) error {
 	from := map[record.Object]string{}
 	for _, o := range state.Objects {
 		if o.Group != desired.Definitions {
-			from[o.Ref()] = "Slipway's own objects"
+			from[o.Ref()] = fromSlipway
 		}
 	}
 	for _, m := range c.Manifests {
@@ -38,13 +44,14 @@ func (c *cluster) manifests(state *desired.State) error {
 			state.Objects = slices.DeleteFunc(state.Objects, func(ours desired.Object) bool {
 				return ours.Group == desired.Definitions && ours.Ref() == o.Ref()
 			})
-			if other, twice := from[o.Ref()]; twice && (o.GetKind() != "Namespace" || other != "Slipway's own objects") {
-				return fmt.Errorf("%s: %s is also in %s: keep one", m.Name, o.Ref(), other)
-			} else if twice {
-				// The user's namespace stands in for the bare one that a claim asked for.
+			other, twice := from[o.Ref()]
+			if other == fromSlipway && slices.Contains(replaceableKinds, o.GetKind()) {
 				i := slices.IndexFunc(state.Objects, func(ours desired.Object) bool { return ours.Ref() == o.Ref() })
 				state.Objects[i].Unstructured = o.Unstructured
 				continue
+			}
+			if twice {
+				return fmt.Errorf("%s: %s is also in %s: keep one", m.Name, o.Ref(), other)
 			}
 			from[o.Ref()] = m.Name
 			if group := o.GroupVersionKind().Group; strings.Contains(group, ".") && !builtIn(group) {

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"crypto/tls"
 	"encoding/base64"
 	"fmt"
 	"strings"
@@ -34,12 +33,12 @@ func (h *host) registryAccess(name string, cfg spec.RegistryAccess) registryAcce
 		access.CA = h.add(authority(folder+"/ca.pem", ca))
 	}
 	if cfg.ClientCertificate != nil || cfg.ClientKey != nil {
-		cert, key := h.c.Secrets.Get(cfg.ClientCertificate)+"\n", h.c.Secrets.Get(cfg.ClientKey)+"\n"
-		if _, err := tls.X509KeyPair([]byte(cert), []byte(key)); err != nil {
+		pair, err := h.c.usersPair(cfg.ClientCertificate, cfg.ClientKey)
+		if err != nil {
 			fail("clientCertificate and clientKey are not a PEM certificate and its own key: %v", err)
 		}
-		access.ClientCertificate = h.add(secret(folder+"/client.pem", cert))
-		access.ClientKey = h.add(secret(folder+"/client.key", key))
+		access.ClientCertificate = h.add(secret(folder+"/client.pem", pair.Cert))
+		access.ClientKey = h.add(secret(folder+"/client.key", pair.Key))
 	}
 	for header, value := range cfg.Headers {
 		access.Headers[strings.ToLower(header)] = h.c.Secrets.Get(&value)

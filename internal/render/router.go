@@ -138,11 +138,18 @@ func (c *cluster) routerCertificate(cfg *spec.Router) (record.KeyPair, error) {
 	if cfg.Certificate == nil {
 		return c.servingPair(desired.RouterNamespace, "default-certificate", "*."+Subdomain(&c.Spec.Cluster))
 	}
-	pair := record.KeyPair{Cert: c.Secrets.Get(cfg.Certificate) + "\n", Key: c.Secrets.Get(cfg.Key) + "\n"}
-	if _, err := tls.X509KeyPair([]byte(pair.Cert), []byte(pair.Key)); err != nil {
+	pair, err := c.usersPair(cfg.Certificate, cfg.Key)
+	if err != nil {
 		return pair, fmt.Errorf("services.router.certificate is not a PEM certificate that goes with its key: %w", err)
 	}
 	return pair, nil
+}
+
+// usersPair returns two of the spec's secrets, and an error unless they are a PEM certificate and its key.
+func (c *cluster) usersPair(certificate, key *spec.Secret) (record.KeyPair, error) {
+	pair := record.KeyPair{Cert: c.Secrets.Get(certificate) + "\n", Key: c.Secrets.Get(key) + "\n"}
+	_, err := tls.X509KeyPair([]byte(pair.Cert), []byte(pair.Key))
+	return pair, err
 }
 
 func isAddress(text string) bool {

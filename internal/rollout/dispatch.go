@@ -71,7 +71,7 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 	case plan.DefragmentEtcd:
 		return r.defragment(ctx, h, a, task)
 	case plan.ClearNoSpace:
-		return r.Etcd.ClearNoSpace(ctx)
+		return r.Etcd.ClearNoSpace(ctx, a.Hosts)
 
 	// The API.
 	case plan.AwaitAPI:

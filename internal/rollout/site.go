@@ -54,7 +54,7 @@ type Etcd interface {
 	Snapshot(ctx context.Context, w io.Writer) error
 	Compact(ctx context.Context) error
 	Defragment(ctx context.Context, host string) error
-	ClearNoSpace(ctx context.Context) error
+	ClearNoSpace(ctx context.Context, hosts []string) error
 }
 
 // API is the part of package kube that operations use.

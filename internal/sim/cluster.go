@@ -27,6 +27,7 @@ type cluster struct {
 
 	machines map[string]*machine
 	members  []facts.EtcdMember
+	alarms   []string
 	api      apiState
 	cloud    cloud
 	// counter numbers addresses, boots, pods and etcd members.

@@ -128,7 +128,7 @@ func (e etcdClient) Status(ctx context.Context, name string) (status facts.EtcdS
 			return errors.New("connection refused")
 		}
 		leads := len(e.members) > 0 && e.members[0].ID == m.member
-		status = facts.EtcdStatus{ID: m.member, Leader: leads, Quota: 1 << 30}
+		status = facts.EtcdStatus{Leader: leads, Quota: 1 << 30, Alarms: e.alarms}
 		return nil
 	})
 	return status, err
@@ -138,7 +138,13 @@ func (e etcdClient) Compact(ctx context.Context) error {
 	return e.change(ctx, "etcd", "compact", e.reach)
 }
 
-func (e etcdClient) ClearNoSpace(ctx context.Context) error {
+func (e etcdClient) ClearNoSpace(ctx context.Context, hosts []string) error {
+	for _, host := range hosts {
+		if _, err := e.Status(ctx, host); err != nil {
+			return err
+		}
+	}
+	e.alarms = nil
 	return e.change(ctx, "etcd", "clear the alarm", e.reach)
 }
 

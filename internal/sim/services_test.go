@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"slipway/internal/decide"
+	"slipway/internal/facts"
 	"slipway/internal/release"
 	"slipway/internal/render"
 )
@@ -58,6 +59,18 @@ func TestDefragTakesTheLeaderLastAndWaitsForTheOthers(t *testing.T) {
 		c.afterTheLook(func() { crash(c, c.machines["master-3"]) })
 		if r := c.do(defrag).failsWith(t, "etcd is not healthy on master-3"); len(r.made("defragment")) > 0 {
 			t.Errorf("it makes the changes %q", r.changes)
+		}
+	})
+}
+
+func TestDefragClearsTheAlarmWhileAPausedMemberIsDown(t *testing.T) {
+	onServers(t, func(t *testing.T, c *cluster) {
+		c.alarms = []string{facts.NoSpace}
+		c.set("pause", "hosts: {master-1: {paused: true}}")
+		crash(c, c.machines["master-1"])
+		c.do(command{name: "etcd defrag", goal: decide.Defragment{}}).succeeds(t)
+		if len(c.alarms) > 0 {
+			t.Errorf("the alarms %q remain", c.alarms)
 		}
 	})
 }

@@ -1,9 +1,11 @@
 package spec
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"reflect"
 	"slices"
 	"strings"
@@ -88,4 +90,20 @@ func (s Secret) read(getenv func(string) (string, bool)) (string, error) {
 		return "", errors.New(string(s.FromFile) + " is empty; put the secret in it and run again")
 	}
 	return value, nil
+}
+
+// Redactor returns what replaces each secret, and each of more, in the forms that it takes in a file or a URL.
+func (s Secrets) Redactor(more ...string) *strings.Replacer {
+	known := append(s.All(), more...)
+	// Of two secrets that begin alike, the longer must be tried first.
+	slices.SortFunc(known, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, secret := range known {
+		encoded := base64.StdEncoding.EncodeToString([]byte(secret))
+		asPassword := strings.TrimPrefix(url.UserPassword("", secret).String(), ":")
+		for _, form := range []string{secret, encoded, url.QueryEscape(secret), asPassword} {
+			pairs = append(pairs, form, "(secret)")
+		}
+	}
+	return strings.NewReplacer(pairs...)
 }
