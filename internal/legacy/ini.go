@@ -1,10 +1,12 @@
 package legacy
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,11 +27,16 @@ func readSettings(file, section string) (*ini.Section, error) {
 }
 
 func readINI(file, section string, options ini.LoadOptions) (*ini.Section, error) {
-	options.Insensitive, options.IgnoreContinuation = true, true
-	parsed, err := ini.LoadSources(options, file)
-	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
-		return nil, err
+	content, err := os.ReadFile(file)
+	if target, notLink := os.Readlink(file); errors.Is(err, fs.ErrNotExist) && notLink == nil {
+		return nil, fmt.Errorf("%s is a link to %s, which does not exist: mend or remove the link", file, target)
 	} else if err != nil {
+		return nil, err
+	}
+	options.Insensitive, options.IgnoreContinuation = true, true
+	// The library would take a file with bare carriage returns for one line, and drop all that follows its section.
+	parsed, err := ini.LoadSources(options, bytes.ReplaceAll(content, []byte("\r"), []byte("\n")))
+	if err != nil {
 		// The parser's own message would quote the line.
 		return nil, fmt.Errorf("%s cannot be read as an INI file: save it as UTF-8, with KEY = VALUE lines under [%s]", file, section)
 	}

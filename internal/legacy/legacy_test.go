@@ -1,6 +1,7 @@
 package legacy
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -75,12 +76,35 @@ func TestEveryOptionSetsAKeyThatExists(t *testing.T) {
 func TestGCEINIAsPeopleSaveIt(t *testing.T) {
 	const clean = "[gce]\nlibcloud_secrets =\ngce_project_id = shop\nzone = europe-west1-d\ngce_machine_node_type = n1-standard-4\n"
 	for _, text := range []string{clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n\r\n"), strings.NewReplacer("[gce]", "[GCE]", "zone =", "Zone:").Replace(clean),
+		strings.ReplaceAll(clean, "\n", "\r"),
 		strings.NewReplacer("shop", `"shop"`, "-4", "-4  # was 2").Replace(clean)} {
 		cfg, _ := translate(t, "gce", environment("GCE_INI_PATH="+write(t, "gce.ini", text), "GCE_PROJECT=other"))
 		same(t, "shop europe-west1 n1-standard-4", cfg.Provider.GCE.Project, cfg.Pools["infra"].Labels["region"], cfg.MachineOf("infra").Type)
 	}
 	_, err := GCE(spec.GCEProvider{}, environment("GCE_INI_PATH="+write(t, "gce.ini", "zone = a\n")))
 	same(t, "true", strings.Contains(fmt.Sprint(err), "has no section [gce]"))
+}
+
+func TestAGCEINIThatCannotBeReadIsAnError(t *testing.T) {
+	const file, clean = "inventory/gce/hosts/gce.ini", "[gce]\ngce_project_id = shop\nzone = europe-west1-d\n"
+	holds := func(text string) func() error {
+		return func() error { return os.WriteFile(file, []byte(text), 0o600) }
+	}
+	for name, create := range map[string]func() error{
+		"a folder":         func() error { return os.Mkdir(file, 0o700) },
+		"a broken link":    func() error { return os.Symlink("gone", file) },
+		"empty":            holds(""),
+		"UTF-16":           holds("\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00"),
+		"a line with no =": holds(clean + "network\n"),
+	} {
+		t.Chdir(t.TempDir())
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), create()); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := GCE(spec.GCEProvider{}, environment()); !strings.Contains(fmt.Sprint(err), file) {
+			t.Errorf("%s: got %+v and the error %v", name, got, err)
+		}
+	}
 }
 
 func TestTheUsersOwnLimits(t *testing.T) {
