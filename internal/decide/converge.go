@@ -48,6 +48,7 @@ func (r *round) converge(req request) (*Decision, error) {
 	if stored == nil && !req.mayCreate {
 		return nil, ErrAbsent(r.Spec.Name)
 	}
+	stored = r.withoutDeadPartner(stored)
 	if stored.Loading() {
 		return nil, errors.New("a restore was cut short before etcd had its data: " +
 			"run `slipway restore` with that file again")
@@ -76,6 +77,23 @@ func (r *round) converge(req request) (*Decision, error) {
 		d.Notes = append(d.Notes, "the same run plans the hosted services once the new machines answer")
 	}
 	return d, nil
+}
+
+// withoutDeadPartner lets one of two control-plane hosts hold the lock alone, while the run takes out the other,
+// which does not answer. Every record that counts is on both, so the one that answers has the newest.
+func (r *round) withoutDeadPartner(stored *record.Record) *record.Record {
+	if stored == nil || r.removing == "" {
+		return stored
+	}
+	holders := stored.Holders()
+	if len(holders) != 2 || !slices.Contains(holders, r.removing) || r.world.Find(r.removing).Answers() {
+		return stored
+	}
+	next := stored.Clone()
+	entry := next.Hosts[r.removing]
+	entry.Retired = true
+	next.Hosts[r.removing] = entry
+	return next
 }
 
 func (r *round) isFirstOfItsPool(wanted provider.Wanted) bool {

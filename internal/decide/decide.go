@@ -148,6 +148,10 @@ func (r *round) checkLockable(stored *record.Record) error {
 			causes[name] = m.Facts.Err()
 		}
 	}
-	return fmt.Errorf("cannot lock the cluster: that takes %d of the control-plane hosts (%s):\n%w",
+	err := fmt.Errorf("cannot lock the cluster: that takes %d of the control-plane hosts (%s):\n%w",
 		len(holders)/2+1, strings.Join(holders, ", "), causes.Join())
+	if len(holders) == 2 {
+		return fmt.Errorf("%w\nbring that host back, or run `slipway node replace` or `slipway node remove` on it", err)
+	}
+	return err
 }

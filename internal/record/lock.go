@@ -152,13 +152,13 @@ func (l *Lock) Drop(name string, holders []string) error {
 }
 
 // Across runs work that takes a host down, and with it that host's share of the lock.
-// If that is the only record holder, the lock is let lapse meanwhile and taken again:
+// With one or two record holders no majority is left. The lock is then let lapse meanwhile and taken again:
 // no one can hold it while the host is down.
 func (l *Lock) Across(ctx context.Context, name string, work func() error) error {
 	l.mu.Lock()
-	alone := slices.Equal(l.recordHolders, []string{name})
+	holders := l.recordHolders
 	l.mu.Unlock()
-	if !alone {
+	if isNeeded := len(holders) <= 2 && slices.Contains(holders, name); !isNeeded {
 		return work()
 	}
 	l.lapsing.Store(true)
@@ -166,7 +166,12 @@ func (l *Lock) Across(ctx context.Context, name string, work func() error) error
 	if err := work(); err != nil {
 		return err
 	}
-	return l.ask(ctx, name, LeaseTake)
+	for _, holder := range holders {
+		if err := l.ask(ctx, holder, LeaseTake); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Release gives the lock up. A host that does not answer lets it lapse.

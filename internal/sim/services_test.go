@@ -64,7 +64,7 @@ func TestDefragTakesTheLeaderLastAndWaitsForTheOthers(t *testing.T) {
 }
 
 func TestDefragClearsTheAlarmWhileAPausedMemberIsDown(t *testing.T) {
-	onServers(t, func(t *testing.T, c *cluster) {
+	scenario(t, false, map[string]int{"master": 5}, func(t *testing.T, c *cluster) {
 		c.alarms = []string{facts.NoSpace}
 		c.set("pause", "hosts: {master-1: {paused: true}}")
 		crash(c, c.machines["master-1"])

@@ -97,7 +97,7 @@ func TestManualEditsStillHold(t *testing.T) {
 func TestEditedSpecIsValidated(t *testing.T) {
 	_, _, _, err := Apply(layers(), nil, SetCount("master", 2))
 	wantError(t, err, "base.yaml:7:")
-	wantError(t, err, "2 hosts have the role control-plane")
+	wantError(t, err, "2 hosts have the role etcd")
 }
 
 // specWriter returns a function that writes a spec, always in one random style.

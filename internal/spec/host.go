@@ -42,6 +42,22 @@ func (c *Config) HostOfNode(name string) string {
 // IsOwn reports whether an entry under hosts is a machine that no provider makes.
 func (c *Config) IsOwn(host string) bool { return !c.counted() || c.Hosts[host].Address != "" }
 
+// PoolSizes returns how many hosts each pool has: the provider's machines, and the user's own.
+func (c *Config) PoolSizes() map[string]int {
+	sizes := map[string]int{}
+	for name, host := range c.Hosts {
+		if c.IsOwn(name) {
+			sizes[host.Pool]++
+		}
+	}
+	for name, pool := range c.Pools {
+		if c.counted() {
+			sizes[name] += pool.Count
+		}
+	}
+	return sizes
+}
+
 func (c *Config) countedPool(host string) (string, bool) {
 	cut := strings.LastIndexByte(host, '-')
 	if cut < 0 {

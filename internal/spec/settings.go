@@ -46,6 +46,9 @@ type Configurable struct {
 	Component `yaml:",inline"`
 }
 
+// DefaultMaxPods is the kubelet's own default.
+const DefaultMaxPods = 110
+
 // Kubelet configures the kubelet.
 type Kubelet struct {
 	// The most pods that a node runs.

@@ -226,12 +226,7 @@ func (v validator) checkHosts() {
 }
 
 func (v validator) checkPools() {
-	sizes := map[string]int{}
-	for name, host := range v.Hosts {
-		if v.IsOwn(name) {
-			sizes[host.Pool]++
-		}
-	}
+	sizes := v.PoolSizes()
 	total, withRole, sound := 0, map[Role]int{}, v.counted() || !v.hostsInDoubt()
 	for _, name := range slices.Sorted(maps.Keys(v.Pools)) {
 		pool, at := v.Pools[name], keyPath{"pools", name}
@@ -244,9 +239,6 @@ func (v validator) checkPools() {
 			sound = false
 		case len(longest) > 63 && len(v.Name) <= maxNameLength:
 			v.fail(at, "a machine's full name, %s, would be over 63 characters; shorten the pool's name", quote(longest))
-			fallthrough
-		default:
-			sizes[name] += pool.Count
 		}
 		total += sizes[name]
 		sound = sound && len(pool.Roles) > 0 && pool.Count >= 0 && pool.Count <= maxHosts
@@ -265,10 +257,12 @@ func (v validator) checkPools() {
 	if total > maxHosts {
 		v.fail(keyPath{"pools"}, "there are %d hosts; the limit is %d", total, maxHosts)
 	}
-	for _, role := range []Role{ControlPlane, Etcd} {
-		if n := withRole[role]; n != 1 && n != 3 && n != 5 {
-			v.fail(v.roleKey(role), "%d hosts have the role %s; a cluster needs 1, 3 or 5, so that a majority can decide", n, role)
-		}
+	if withRole[ControlPlane] == 0 {
+		v.fail(v.roleKey(ControlPlane), "0 hosts have the role %s; a cluster needs at least one", ControlPlane)
+	}
+	if n := withRole[Etcd]; n != 1 && n != 3 && n != 5 {
+		v.fail(v.roleKey(Etcd), "%d hosts have the role %s; a cluster needs 1, 3 or 5, so that a majority can decide",
+			n, Etcd)
 	}
 }
 
