@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"slipway/internal/preflight"
 	"slipway/internal/release"
 	"slipway/internal/spec"
 	"slipway/internal/statedir"
@@ -90,11 +92,7 @@ func (a *app) configValidate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			r, err := release.ForNewCluster(&cfg.Cluster, cfg.Source)
-			if err != nil {
-				return fmt.Errorf("kubernetes.version: %w", err)
-			}
-			if _, err := r.Pinned(cfg.Components); err != nil {
+			if err := a.checkOffline(cfg); err != nil {
 				return err
 			}
 			return a.print(struct {
@@ -103,6 +101,18 @@ func (a *app) configValidate() *cobra.Command {
 			}{cfg.Name, true}, printf("The spec of cluster %s is valid.\n", cfg.Name))
 		},
 	}))
+}
+
+// checkOffline finds all that is wrong with a loaded spec and that needs no host to find.
+func (a *app) checkOffline(cfg *spec.Config) error {
+	warnings, conflicts := preflight.Offline(cfg)
+	a.warn(warnings...)
+	r, err := release.ForNewCluster(&cfg.Cluster, cfg.Source)
+	if err != nil {
+		return errors.Join(fmt.Errorf("kubernetes.version: %w", err), conflicts)
+	}
+	_, err = r.Pinned(cfg.Components)
+	return errors.Join(err, conflicts)
 }
 
 func (a *app) configOrigin() *cobra.Command {

@@ -30,6 +30,7 @@ const (
 	Share             = 10270
 	KubeRouterHealth  = 20244
 	FirstNodePort     = 30000
+	Registry          = 30500 // a NodePort, unless the spec names another
 	LastNodePort      = 32767
 )
 

@@ -59,6 +59,7 @@ func Check(in Input) error {
 	c.checkMembership(fatal)
 	c.checkLast()
 	c.checkHosts()
+	c.checkComponents()
 	c.checkFixed()
 	if len(c.problems) == 0 {
 		return nil

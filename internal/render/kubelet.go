@@ -55,7 +55,8 @@ func kubelet(h *host) {
 		MaxPods                                      int
 		PodResolvConf, StaticPods                    string
 	}{h.Facts, u.trusts("ca", h.c.ca.Cluster), cert, key, h.cgroupDriver(), h.c.Spec.Kubernetes.DNSDomain, volumePluginDir,
-		h.c.DNSServiceIP(), listen, cmp.Or(h.Settings.Kubelet.MaxPods, 110), h.podResolvConf(), staticPods})
+		h.c.DNSServiceIP(), listen, cmp.Or(h.Settings.Kubelet.MaxPods, spec.DefaultMaxPods), h.podResolvConf(),
+		staticPods})
 	config = h.configured(yamlFormat, config, h.Settings.Kubelet.Config)
 
 	ours := flags{

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"slipway/internal/desired"
+	"slipway/internal/ports"
 	"slipway/internal/record"
 	"slipway/internal/release"
 	"slipway/internal/spec"
@@ -28,7 +29,6 @@ const (
 	// since the registry lets every login that it knows push and delete.
 	registryPullPort = 5001
 	registryName     = "the registry"
-	registryNodePort = 30500
 	registryNodeUser = "node"
 )
 
@@ -61,7 +61,7 @@ func (c *cluster) planRegistry() *hostedRegistry {
 		return nil
 	}
 	r := &hostedRegistry{Registry: cfg, Where: c.places[registryName],
-		NodePort: cmp.Or(cfg.Port, registryNodePort), Address: c.RegistryServiceIP()}
+		NodePort: cmp.Or(cfg.Port, ports.Registry), Address: c.RegistryServiceIP()}
 	switch {
 	case len(r.Where.Hosts) == 0:
 		r.missing = "no schedulable node has the role infra or matches services.registry.selector"
