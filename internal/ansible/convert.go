@@ -21,10 +21,12 @@ const maxProblems = 20
 type Conversion struct {
 	// YAML is a cluster.yaml. It has not been through spec.Load.
 	YAML []byte
-	// Notes name each variable and host that was left out, and why.
+	// Notes name each variable and host that was left out, and why. What is lost comes first.
 	Notes []string
 	// Secrets has, for each fromEnv name in the spec, where the inventory keeps the value.
 	Secrets map[string]Secret
+
+	levels levels
 }
 
 // A Secret is a value of the inventory that stays out of the spec.
@@ -37,12 +39,20 @@ type Secret struct {
 
 type converter struct {
 	Conversion
-	inv   *inventory.Inventory
-	table []rule
+	inv *inventory.Inventory
+	// tuning are the rules that apply only to a value which is not the installer's default.
+	table, tuning []rule
 	// seen has the variables that a converted host has; used those that were mapped or noted.
 	seen, used map[string]bool
-	notes      map[string]string
-	problems   map[string]error
+	// referenced has those whose value was filled into another.
+	referenced map[string]bool
+	// changed has those to which some host gives another value than the installer's default.
+	changed  map[string]inventory.Var
+	notes    map[string][]note
+	problems map[string]error
+	// switchedOff names, and atDefault counts, the variables that get no note of their own.
+	switchedOff []string
+	atDefault   int
 	// envNames finds the name of a secret by its variable and value.
 	envNames map[[2]string]string
 	bastion  *inventory.Host
@@ -66,15 +76,17 @@ type host struct {
 func Convert(inv *inventory.Inventory, name string) (*Conversion, error) {
 	c := &converter{
 		Conversion: Conversion{Secrets: map[string]Secret{}, Notes: slices.Clone(inv.Warnings)},
-		inv:        inv, table: table(), seen: map[string]bool{}, used: map[string]bool{},
-		notes: map[string]string{}, problems: map[string]error{}, envNames: map[[2]string]string{},
+		inv:        inv, table: table(), tuning: tuningRules(),
+		seen: map[string]bool{}, used: map[string]bool{}, referenced: map[string]bool{},
+		changed: map[string]inventory.Var{}, notes: map[string][]note{},
+		problems: map[string]error{}, envNames: map[[2]string]string{},
 	}
 	if name != "" {
 		c.table = slices.Insert(c.table, 0, rule{"", "name", func(*host, any) (any, error) { return name, nil }})
 	}
 	hosts := c.members()
 	if !slices.ContainsFunc(hosts, func(h *host) bool { return h.roles.controlPlane }) {
-		return nil, errors.New("the inventory has no control-plane host; put one in the group masters or kube_control_plane")
+		return nil, c.errNoControlPlane()
 	}
 	c.findBastion(hosts)
 	for _, h := range hosts {
@@ -88,42 +100,67 @@ func Convert(inv *inventory.Inventory, name string) (*Conversion, error) {
 	if err := c.err(); err != nil {
 		return nil, err
 	}
+	c.noteOIDCPrefixes(cluster)
 	c.noteTheRest()
+	c.listNotes(otherDefaults(cluster, hosts))
+	c.levels = lift(cluster, hosts)
 	var err error
-	c.YAML, err = write(lift(cluster, hosts))
+	c.YAML, err = write(c.levels)
 	return &c.Conversion, err
 }
 
 func (h *host) mapVariables() {
-	for name := range h.vars {
+	for name, v := range h.vars {
 		h.seen[name] = true
+		if _, known := h.changed[name]; !known && !isDefault(name, v.Value) {
+			h.changed[name] = v
+		}
 	}
 	for _, r := range h.table {
-		v, set := h.vars[r.variable]
-		if !set && r.variable != "" {
-			continue
+		if _, set := h.vars[r.variable]; set || r.variable == "" {
+			h.apply(r)
 		}
-		h.variable = r.variable
-		at := parseKey(r.key)
-		if held, taken := h.keys[at]; taken {
-			if _, isList := held.value.([]string); !isList && held.value != (present{}) {
-				h.note(r.variable, "%s wins over it", cmp.Or(held.variable, "--name"))
-				continue
-			}
+	}
+	for _, r := range h.tuning {
+		if v, set := h.vars[r.variable]; set && !isDefault(r.variable, v.Value) {
+			h.apply(r)
 		}
-		h.used[r.variable] = true
-		if r.variable != "" && (v.Value == nil || v.Value == "") {
-			h.note(r.variable, "it is empty")
-			continue
-		}
-		value, err := r.read(h, h.uncommented(r.variable))
-		if err == nil && value != nil {
-			h.set(at, value)
-		}
-		h.report(r.variable, err)
 	}
 	h.variable = ""
 	h.addDefaults()
+}
+
+func (h *host) apply(r rule) {
+	h.variable, h.used[r.variable] = r.variable, true
+	at := parseKey(r.key)
+	if held, wins := h.keys.settled(at); wins {
+		h.note(r.variable, "%s wins over it for %s", cmp.Or(held.variable, "--name"), at)
+		return
+	}
+	if v := h.vars[r.variable]; r.variable != "" && (v.Value == nil || v.Value == "") {
+		h.noteAt(v.At, r.variable, harmless, "it is empty")
+		return
+	}
+	value, err := r.read(h, h.value(r.variable))
+	if err == nil && value != nil {
+		h.take(at, value)
+	}
+	h.report(r.variable, err)
+}
+
+// take is set for a rule's result. It says so where an earlier variable has given a key another value.
+func (h *host) take(at key, value any) {
+	fields, isMap := value.(map[string]any)
+	for _, name := range sortedKeys(fields) {
+		h.take(at.with(name), fields[name])
+	}
+	if isMap {
+		return
+	}
+	if held, wins := h.keys.settled(at); wins && !same(held.value, value) {
+		h.note(h.variable, "%s wins over it for %s", held.variable, at)
+	}
+	h.set(at, value)
 }
 
 // uncommented drops the comment that Ansible leaves on a bare word under :vars. In a secret, # may be meant.
@@ -147,57 +184,15 @@ func (h *host) set(at key, value any) {
 	}
 }
 
-// unused is the reason why a variable is left out. Unlike other errors, it does not stop the conversion.
-type unused string
-
-func (u unused) Error() string { return string(u) }
-
-// report keeps the first note or problem about each variable.
-func (h *host) report(variable string, err error) {
-	if reason, ok := errors.AsType[unused](err); ok {
-		h.note(variable, "%s", reason)
-	} else if err != nil && h.problems[variable] == nil {
-		h.problems[variable] = fmt.Errorf("%s: %s: %w", h.vars[variable].At, variable, err)
-	}
-}
-
-func (h *host) note(variable, format string, args ...any) {
-	h.noteAt(h.vars[variable].At, variable, format, args...)
-}
-
-func (c *converter) noteAt(at inventory.Position, variable, format string, args ...any) {
-	if c.notes[variable] == "" {
-		c.notes[variable] = fmt.Sprintf("%s: %s: %s", at, variable, fmt.Sprintf(format, args...))
-	}
-}
-
 // other reads a variable that another one's meaning depends on. It is zero if unset or faulty.
 func other[T any](h *host, variable string, read func(any) (T, error)) (value T) {
 	if v := h.vars[variable]; v.Value != nil && v.Value != "" {
 		var err error
-		value, err = read(h.uncommented(variable))
+		value, err = read(h.value(variable))
 		h.used[variable] = true
 		h.report(variable, err)
 	}
 	return value
-}
-
-func (c *converter) noteTheRest() {
-	reasons := reasons()
-	for _, name := range slices.Sorted(maps.Keys(c.inv.Defined)) {
-		switch at := c.inv.Defined[name]; {
-		case c.used[name]:
-		case slices.ContainsFunc(c.table, func(r rule) bool { return r.variable != name && strings.EqualFold(r.variable, name) }):
-			c.noteAt(at, name, "not mapped: letter case matters to Ansible too; write %s", strings.ToLower(name))
-		case c.seen[name]:
-			c.noteAt(at, name, "not mapped: %s", reasons[slices.IndexFunc(reasons, func(r reason) bool { return r.names.MatchString(name) })].text)
-		default:
-			c.noteAt(at, name, "not mapped: no host of the cluster has it")
-		}
-		if note := c.notes[name]; note != "" {
-			c.Notes = append(c.Notes, note)
-		}
-	}
 }
 
 func (c *converter) err() error {
@@ -231,7 +226,8 @@ func (c *converter) clusterKeys(hosts []*host) keys {
 					c.problems[o.variable] = fmt.Errorf("%s: %s: it differs from %s at %s, and a cluster has one %s; keep one value",
 						o.at, o.variable, held.variable, held.at, at)
 				default:
-					c.noteAt(o.at, o.variable, "a cluster has one %s, and the value at %s wins", at, held.at)
+					text := fmt.Sprintf("a cluster has one %s, and the value at %s wins", at, held.at)
+					c.noteAt(o.at, o.variable, lost, text)
 				}
 			}
 		}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"slipway/internal/ansible/inventory"
 	"slipway/internal/spec"
 )
 
@@ -28,7 +27,7 @@ func save(t testing.TB, text string) string {
 
 func convertFile(t testing.TB, file string) (*Conversion, error) {
 	t.Helper()
-	inv, err := inventory.Read(file)
+	inv, err := Read(file)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -169,7 +168,7 @@ func TestErrorsNameTheVariable(t *testing.T) {
 func TestNoVariableIsDroppedSilently(t *testing.T) {
 	const base = "[masters]\nm\n[nodes]\nn\n[all:vars]\n"
 	plain, _ := load(t, save(t, base))
-	for _, r := range table() {
+	for _, r := range slices.Concat(table(), tuningRules()) {
 		for _, value := range []string{"", "n", "{'a': [None]}", "[{'': 1}, 7]", "{{ a }}"} {
 			if value == "n" && regexp.MustCompile("_(use|manage)_|_deploy$|_enabled$|_install_").MatchString(r.variable) {
 				value = "word" // a switch that is off asks for nothing
@@ -178,6 +177,7 @@ func TestNoVariableIsDroppedSilently(t *testing.T) {
 			switch {
 			case err != nil && !strings.Contains(err.Error(), r.variable):
 				t.Errorf("%s=%s: %v", r.variable, value, err)
+			case isDefault(r.variable, value):
 			case err == nil && slices.Equal(c.YAML, plain.YAML) && !strings.Contains(strings.Join(c.Notes, ""), r.variable):
 				t.Errorf("%s=%s: dropped", r.variable, value)
 			}

@@ -22,16 +22,60 @@ type roles struct {
 	schedulable *bool
 }
 
+// Read reads an inventory with the groups that kubespray adds as it runs, so that their variables count.
+func Read(paths ...string) (*inventory.Inventory, error) {
+	return inventory.ReadJoined([]inventory.Join{
+		{Group: "kube_control_plane", Members: []string{"kube-master", "kube_master", "kube-control-plane"}},
+		{Group: "kube_node", Members: []string{"kube-node"}},
+		{Group: "calico_rr", Members: []string{"calico-rr"}},
+		{Group: "no_floating", Members: []string{"no-floating"}},
+		{Group: "k8s_cluster", Members: []string{"kube_control_plane", "kube_node", "calico_rr", "k8s-cluster"}},
+	}, paths...)
+}
+
+func (c *converter) hasHostsIn(groups ...string) bool {
+	return slices.ContainsFunc(c.inv.Hosts, func(h *inventory.Host) bool { return h.In(groups...) })
+}
+
+// roleGroups returns the groups, besides kubespray's, of the control plane and of the nodes.
+// The names that other playbooks use count only where neither installer's control plane is there.
+func (c *converter) roleGroups() (masters, nodes []string) {
+	masters, nodes = []string{"masters", "new_masters"}, []string{"nodes", "new_nodes"}
+	if c.hasHostsIn(masters...) || c.hasHostsIn("kube_control_plane") {
+		return masters, nodes
+	}
+	return []string{"master", "server", "servers", "control_plane", "control-plane", "controlplane", "controllers"},
+		append(nodes, "node", "agent", "agents", "worker", "workers")
+}
+
+func (c *converter) errNoControlPlane() error {
+	found := "it has no hosts"
+	if groups := c.inv.Groups(); len(groups) > 0 {
+		found = "its groups are " + someOf(groups)
+	}
+	return fmt.Errorf("the inventory has no control-plane host: %s; put one in the group masters or kube_control_plane",
+		found)
+}
+
+// someOf lists names, up to a limit.
+func someOf(names []string) string {
+	if more := len(names) - maxProblems; more > 0 {
+		return fmt.Sprintf("%s, and %d more", strings.Join(names[:maxProblems], ", "), more)
+	}
+	return strings.Join(names, ", ")
+}
+
 // members returns the hosts that have a role, by name.
 func (c *converter) members() (hosts []*host) {
 	etcdGroups := []string{"etcd", "new_etcd"}
-	ownEtcd := slices.ContainsFunc(c.inv.Hosts, func(h *inventory.Host) bool { return h.In(etcdGroups...) })
+	ownEtcd := c.hasHostsIn(etcdGroups...)
+	masters, nodes := c.roleGroups()
 	left := map[string][]string{}
 	for _, h := range slices.SortedFunc(slices.Values(c.inv.Hosts), func(a, b *inventory.Host) int { return cmp.Compare(a.Name, b.Name) }) {
-		sprayMaster, sprayNode := h.In("kube_control_plane", "kube-master", "kube_master", "kube-control-plane"), h.In("kube_node", "kube-node")
+		sprayMaster, sprayNode := h.In("kube_control_plane"), h.In("kube_node")
 		r := roles{
-			controlPlane: sprayMaster || h.In("masters", "new_masters"), etcd: h.In(etcdGroups...),
-			node: sprayNode || h.In("nodes", "new_nodes"), lb: h.In("lb"), nfs: h.In("nfs"),
+			controlPlane: sprayMaster || h.In(masters...), etcd: h.In(etcdGroups...),
+			node: sprayNode || h.In(nodes...), lb: h.In("lb"), nfs: h.In("nfs"),
 		}
 		r.etcd = r.etcd || r.controlPlane && !ownEtcd
 		if r.lb && r.controlPlane {
@@ -45,7 +89,7 @@ func (c *converter) members() (hosts []*host) {
 			continue
 		case isBastion(h):
 			why = "used only as a jump host: Slipway installs nothing there"
-		case h.In("calico_rr", "calico-rr"):
+		case h.In("calico_rr"):
 			why = "left out: flannel needs no route reflectors"
 		case h.In("glusterfs", "glusterfs_registry", "gfs-cluster"):
 			why = "left out: Slipway does not run GlusterFS"
@@ -53,11 +97,7 @@ func (c *converter) members() (hosts []*host) {
 		left[why] = append(left[why], h.Name)
 	}
 	for _, why := range sortedKeys(left) {
-		names := left[why]
-		if more := len(names) - maxProblems; more > 0 {
-			names = append(names[:maxProblems], fmt.Sprintf("and %d more", more))
-		}
-		c.Notes = append(c.Notes, strings.Join(names, ", ")+": "+why)
+		c.Notes = append(c.Notes, someOf(left[why])+": "+why)
 	}
 	return hosts
 }
@@ -77,6 +117,7 @@ func (h *host) addDefaults() {
 	if h.keys[key{"address"}].value == h.Name {
 		delete(h.keys, key{"address"})
 	}
+	h.addDefaultServices()
 	_, infraRole := h.keys[key{"labels", "node-role.kubernetes.io/infra"}]
 	h.roles.infra = h.roles.infra || infraRole || !h.roles.kubespray && !h.has("openshift_infra_nodes") && h.keys[key{"labels", "region"}].value == "infra"
 }

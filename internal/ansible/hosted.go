@@ -26,6 +26,15 @@ func service(name string, read reader) reader {
 	}
 }
 
+// addDefaultServices adds the two that openshift-ansible installs unless it is told not to.
+func (h *host) addDefaultServices() {
+	for _, name := range []string{"router", "registry"} {
+		if h.roles.controlPlane && h.In("OSEv3") && !h.has("openshift_hosted_manage_"+name) {
+			h.set(key{"services", name}, present{})
+		}
+	}
+}
+
 func enabled(value any) (any, error) {
 	if on, err := boolean(value); !on {
 		return nil, err

@@ -54,6 +54,14 @@ func (k keys) put(at key, o origin) {
 	}
 }
 
+// settled returns what a key holds, and whether no later value can change or add to that.
+func (k keys) settled(at key) (origin, bool) {
+	held, taken := k[at]
+	_, isList := held.value.([]string)
+	_, isPresent := held.value.(present)
+	return held, taken && !isList && !isPresent
+}
+
 func (k keys) set(at key, value any) { k.put(at, origin{value: value}) }
 
 func spelling(value any) string { return fmt.Sprintf("%#v", value) }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"regexp"
 	"strings"
 
@@ -19,14 +18,6 @@ func kubernetesVersion(value any) (string, error) {
 		err = errors.New("it must be a Kubernetes version, such as v1.37.3")
 	}
 	return version, err
-}
-
-func dnsDomain(_ *host, value any) (any, error) {
-	// kubespray's sample has this, and sprayName does what it means.
-	if s, ok := value.(string); ok && strings.ReplaceAll(s, " ", "") == "{{cluster_name}}" {
-		return nil, nil
-	}
-	return lower(value)
 }
 
 // sprayName maps cluster_name, which to kubespray is the DNS domain as well.
@@ -61,9 +52,11 @@ func accessIP(h *host, value any) (any, error) {
 	return nil, err
 }
 
+const readHere = "mapped, but Slipway reads the file on this machine, not on the hosts"
+
 func hostFile(h *host, value any) (any, error) {
 	path, err := text(value)
-	h.note(h.variable, "mapped, but Slipway reads the file on this machine, not on the hosts")
+	h.note(h.variable, readHere)
 	return reference{FromFile: spec.Path(path)}, err
 }
 
@@ -76,33 +69,29 @@ func oidcPrefix(value any) (string, error) {
 	return prefix, err
 }
 
-func hubMirrors(value any) (map[string]any, error) {
-	urls, err := list(value)
-	for i := 0; err == nil && i < len(urls); i++ {
-		_, err = publicURL(urls[i])
+// noteOIDCPrefixes says how to keep the users' old names. They are not written, since on a cluster that `up -i` has
+// made, other prefixes would lock those users out.
+func (c *converter) noteOIDCPrefixes(cluster keys) {
+	oidc := func(name string) origin { return cluster[key{"api", "oidc", name}] }
+	issuer := oidc("issuerURL")
+	if issuer.value == nil {
+		return
 	}
-	return map[string]any{"docker.io": urls}, err
-}
-
-func registryMirrors(h *host, value any) (any, error) {
-	all, err := items(value)
-	mirrors := map[string]any{}
-	for _, item := range all {
-		registry := asRecord(item)
-		prefix := field(registry, "prefix", text)
-		var urls []string
-		for _, item := range field(registry, "mirrors", items) {
-			mirror := asRecord(item)
-			urls = append(urls, field(mirror, "host", publicURL))
-			if u, bad := url.Parse(urls[len(urls)-1]); bad == nil && field(mirror, "skip_verify", boolean) {
-				h.set(key{"settings", "registries", "insecure"}, []string{u.Host})
-			}
-			err = cmp.Or(err, mirror.err)
-		}
-		if err = cmp.Or(err, registry.err); err == nil && prefix == "" {
-			err = fmt.Errorf("entry %d needs a prefix", len(mirrors)+1)
-		}
-		mirrors[prefix] = urls
+	old := ""
+	if issuer.variable == "kube_oidc_url" && oidc("usernameClaim").value != "email" {
+		old = fmt.Sprint(issuer.value, "#")
 	}
-	return mirrors, err
+	var unset []string
+	if oidc("usernamePrefix").value == nil {
+		unset = append(unset, fmt.Sprintf("api.oidc.usernamePrefix to %q", old))
+	}
+	if oidc("groupsClaim").value != nil && oidc("groupsPrefix").value == nil {
+		unset = append(unset, `api.oidc.groupsPrefix to ""`)
+	}
+	if len(unset) > 0 {
+		const why = "mapped, but Slipway puts oidc: before names that have no prefix set, " +
+			"so role bindings stop matching"
+		advice := "to keep the old names, set " + strings.Join(unset, " and ")
+		c.noteAt(issuer.at, issuer.variable, lost, why+"; "+advice)
+	}
 }

@@ -1,7 +1,6 @@
 package ansible
 
 import (
-	"regexp"
 	"slices"
 
 	"slipway/internal/spec"
@@ -116,7 +115,7 @@ func hostedRules() []rule {
 func kubesprayRules() []rule {
 	oidc := func(read reader) reader { return when("kube_oidc_auth", read) }
 	return []rule{
-		{"dns_domain", "kubernetes.dnsDomain", dnsDomain},
+		{"dns_domain", "kubernetes.dnsDomain", as(lower)},
 		{"cluster_name", "", sprayName},
 		{"kube_version", "kubernetes.version", as(kubernetesVersion)},
 		{"kube_pods_subnet", "kubernetes.podCIDR", as(cidr)},
@@ -157,40 +156,5 @@ func kubesprayRules() []rule {
 		{"kube_kubeadm_apiserver_extra_args", "settings.apiServer.flags", flags},
 		{"kube_kubeadm_controller_extra_args", "settings.controllerManager.flags", flags},
 		{"kube_kubeadm_scheduler_extra_args", "settings.scheduler.flags", flags},
-	}
-}
-
-// A reason says why variables have no rule. The first that matches counts.
-type reason struct {
-	names *regexp.Regexp
-	text  string
-}
-
-func reasons() []reason {
-	because := func(names, text string) reason { return reason{regexp.MustCompile(`(?s)^(` + names + `)$`), text} }
-	return []reason{
-		because(`ansible_(become|sudo)(_(user|method|exe|flags))?`, "Slipway becomes root with sudo whenever the user is not root"),
-		because(`ansible_(ssh_)?pass(word)?`, "Slipway logs in with keys only; set ssh.keyFile or use an agent"),
-		because(`ansible_connection`, "Slipway reaches every host over SSH, this machine too"),
-		because(`ansible_.*`, "it concerns only Ansible"),
-		because(`openshift_(release|version|pkg_version|image_tag)`, "an OpenShift release is not a Kubernetes version; set kubernetes.version"),
-		because(`(openshift_)?deployment_type|containerized|openshift_is_.*`, "Slipway installs upstream Kubernetes, as systemd units"),
-		because(`openshift_master_cluster_(method|password)`, "API servers always run side by side, behind the lb hosts or api.virtualAddress"),
-		because(`openshift_master_(htpasswd|ldap).*|kube_(basic|token)_auth`, "Kubernetes has no password logins; see api.oidc"),
-		because(`(openshift_)?cloud_?provider.*|external_cloud_provider`, "provider ssh runs no cloud controller; install one after `up`"),
-		because(`oreg_.*|.*_image_repo|.*_download_url`, "Slipway takes its software from source and mirrors"),
-		because(`osm_default_node_selector`, "Kubernetes has no default selector; taint the other nodes, or use the PodNodeSelector plugin"),
-		because(`os_sdn_.*|openshift_use_(calico|nuage|contiv|kuryr)|kube_network_plugin.*|(calico|cilium|weave|flannel)_.*`, ownNetwork),
-		because(`container_manager|(openshift_)?(docker|crio|containerd)_.*|openshift_use_crio.*`, "the runtime is always containerd; see settings.containerd"),
-		because(`kube_proxy_.*`, "Slipway configures kube-proxy itself; see settings.kubeProxy"),
-		because(`etcd_.*`, "Slipway names and runs etcd's members itself; see settings.etcd"),
-		because(`loadbalancer_apiserver_.*`, "every node reaches the API through HAProxy on its own loopback"),
-		because(`openshift_node_groups`, "no host names one of these groups"),
-		because(`rhsub_.*|rhel_.*|rh_subscription_.*`, "subscribing a host is a job for a hook"),
-		because(`openshift_(hosted_)?metrics_.*`, "metrics-server keeps no history and has no settings"),
-		because(`openshift_hosted_registry_storage_.*`, "the registry's kind of storage has no such setting in Slipway"),
-		because(`ingress_nginx_.*`, "Slipway's ingress is Traefik; see services.router"),
-		because(`openshift_(hosted|logging|web_console|cluster_monitoring)_.*`, "Slipway has no such service or setting"),
-		because(`.*`, "Slipway has no such setting; if a hook needs it, put it under vars"),
 	}
 }

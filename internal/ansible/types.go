@@ -1,11 +1,13 @@
 package ansible
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -21,7 +23,8 @@ func text(value any) (string, error) {
 	switch value := value.(type) {
 	case string:
 		if isJinja(value) {
-			return "", errors.New("it is a Jinja template, which Slipway does not evaluate; write the value itself")
+			return "", errors.New("it is a Jinja template, and Slipway fills in only a bare {{ name }} " +
+				"that has a value; write the value itself")
 		}
 		return value, nil
 	case inventory.Vault:
@@ -130,8 +133,8 @@ func wrongShape(value any, want string) error {
 	return fmt.Errorf("it must be %s", want)
 }
 
-// list takes a list, or text with commas.
-func list(value any) (texts []string, err error) {
+// texts takes a list, or a single value.
+func texts(value any) (out []string, err error) {
 	all, ok := decoded(value).([]any)
 	if !ok {
 		all = []any{value}
@@ -141,9 +144,16 @@ func list(value any) (texts []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		texts = append(texts, strings.FieldsFunc(s, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })...)
+		out = append(out, s)
 	}
-	return texts, nil
+	return out, nil
+}
+
+// list takes a list, or text with commas.
+func list(value any) ([]string, error) {
+	all, err := texts(value)
+	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
+	return strings.FieldsFunc(strings.Join(all, ","), isSeparator), err
 }
 
 var unquotedMap = regexp.MustCompile(`^\{[\w./-]+:[\w.-]*(,[\w./-]+:[\w.-]*)*\}$`)
@@ -180,19 +190,68 @@ func textMap(value any) (map[string]any, error) {
 // A record reads the fields of a map, and keeps the first error.
 type record struct {
 	fields map[string]any
+	asked  map[string]bool
 	err    error
 }
 
 func asRecord(value any) *record {
 	fields, err := mapping(value)
-	return &record{fields, err}
+	return &record{fields, map[string]bool{}, err}
 }
 
 func field[T any](r *record, name string, read func(any) (T, error)) (value T) {
+	r.asked[name] = true
 	if r.err == nil && r.fields[name] != nil {
 		if value, r.err = read(r.fields[name]); r.err != nil {
 			r.err = fmt.Errorf("%s: %w", name, r.err)
 		}
 	}
 	return value
+}
+
+// unread returns the names of the fields that have not been asked for.
+func (r *record) unread() []string {
+	return slices.DeleteFunc(sortedKeys(r.fields), func(name string) bool { return r.asked[name] })
+}
+
+// eachRecord reads a list of maps, and notes the fields that read does not ask for.
+func (h *host) eachRecord(value any, read func(*record) error) error {
+	all, err := items(value)
+	for _, item := range all {
+		r := asRecord(item)
+		failure := read(r)
+		if err := cmp.Or(r.err, failure); err != nil {
+			return err
+		}
+		h.noteUnread(r)
+	}
+	return err
+}
+
+// plain returns a value of any shape in the types that YAML is written from.
+func plain(value any) (out any, err error) {
+	switch value := value.(type) {
+	case nil, bool:
+		return value, nil
+	case inventory.Number:
+		if whole, err := strconv.Atoi(value.Value); err == nil {
+			return whole, nil
+		}
+		return strconv.ParseFloat(value.Value, 64)
+	case []any:
+		list := make([]any, len(value))
+		for i := 0; err == nil && i < len(value); i++ {
+			list[i], err = plain(value[i])
+		}
+		return list, err
+	case map[string]any:
+		fields := map[string]any{}
+		for name, item := range value {
+			if fields[name], err = plain(item); err != nil {
+				return nil, err
+			}
+		}
+		return fields, nil
+	}
+	return text(value)
 }

@@ -6,11 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"slipway/internal/ansible"
-	"slipway/internal/ansible/inventory"
 	"slipway/internal/spec"
 	"slipway/internal/statedir"
 	"slipway/internal/ui"
@@ -25,40 +25,55 @@ func (a *app) convert() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, paths []string) error {
 			a.inventories = paths
-			input, err := a.convertInventories(name)
+			converted, err := a.convertInventories(name)
 			if err != nil {
 				return err
 			}
 			for _, env := range slices.Sorted(maps.Keys(a.secrets)) {
 				a.warn(fmt.Sprintf("%s: %s: its secret stays out of the spec; export it as %s", a.secrets[env].At, a.secrets[env].Variable, env))
 			}
-			if _, err := a.Out.Write(input.Data); err != nil {
+			if _, err := a.Out.Write(converted.YAML); err != nil {
 				return err
 			}
-			if _, err := spec.Load([]spec.Input{input}, nil); err != nil {
-				return fmt.Errorf("the spec was printed, but is not valid yet; change it or the inventory:\n%w", err)
-			}
-			return nil
+			return a.checkConverted(converted)
 		},
 	}
 	cmd.Flags().StringVar(&name, "name", "", "the cluster's `NAME` (default: the inventory's cluster id or name, else \"cluster\")")
 	return cmd
 }
 
-// convertInventories returns the inventories as a layer of the spec, and keeps their secrets for getenv.
-func (a *app) convertInventories(name string) (spec.Input, error) {
-	inv, err := inventory.Read(a.inventories...)
+// checkConverted checks the result as `config validate` would, and traces each problem back to the inventory.
+func (a *app) checkConverted(converted *ansible.Conversion) error {
+	cfg, err := spec.Load([]spec.Input{a.asLayer(converted)}, nil)
+	if err == nil {
+		err = a.checkOffline(cfg)
+	}
+	if err == nil {
+		return nil
+	}
+	lines := append([]string{err.Error()}, converted.Sources(err.Error())...)
+	return fmt.Errorf("the spec was printed, but is not valid yet; change it or the inventory:\n%s",
+		strings.Join(lines, "\n"))
+}
+
+// convertInventories prints the notes, and keeps the inventories' secrets for getenv.
+func (a *app) convertInventories(name string) (*ansible.Conversion, error) {
+	inv, err := ansible.Read(a.inventories...)
 	if err != nil {
-		return spec.Input{}, err
+		return nil, err
 	}
 	converted, err := ansible.Convert(inv, name)
 	if err != nil {
-		return spec.Input{}, err
+		return nil, err
 	}
 	a.warn(converted.Notes...)
 	a.secrets = converted.Secrets
-	// The name has no folder, so that paths count from the working one, as they do for Ansible.
-	return spec.Input{Name: filepath.Base(a.inventories[0]) + " (converted)", Data: converted.YAML}, nil
+	return converted, nil
+}
+
+// asLayer gives the result a name without a folder, so that paths count from the working one, as they do for Ansible.
+func (a *app) asLayer(converted *ansible.Conversion) spec.Input {
+	return spec.Input{Name: filepath.Base(a.inventories[0]) + " (converted)", Data: converted.YAML}
 }
 
 // inputs returns the spec's layers: the inventories, then the files.
@@ -74,11 +89,15 @@ func (a *app) inputs() ([]spec.Input, error) {
 		return spec.ReadFiles(a.files...)
 	}
 	converted, err := a.convertInventories("")
-	if err != nil || len(a.files) == 0 {
-		return []spec.Input{converted}, err
+	if err != nil {
+		return nil, err
+	}
+	layers := []spec.Input{a.asLayer(converted)}
+	if len(a.files) == 0 {
+		return layers, nil
 	}
 	files, err := spec.ReadFiles(a.files...)
-	return append([]spec.Input{converted}, files...), err
+	return append(layers, files...), err
 }
 
 // getenv answers for the inventory's secrets, which never enter the environment.

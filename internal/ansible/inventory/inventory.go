@@ -95,6 +95,38 @@ func (h *Host) In(groups ...string) bool {
 	return slices.ContainsFunc(h.groups, func(g *group) bool { return slices.Contains(groups, g.name) })
 }
 
+// Groups returns the names of the groups that list hosts, in the order of their first mention.
+func (inv *Inventory) Groups() (names []string) {
+	for _, g := range inv.order {
+		if len(g.hosts) > 0 {
+			names = append(names, g.name)
+		}
+	}
+	return names
+}
+
+// A Join puts the hosts of some groups in another as well, as a playbook's group_by does.
+type Join struct {
+	Group   string
+	Members []string
+}
+
+func (inv *Inventory) join(j Join) error {
+	isSettled := func(h *Host) bool { return h.In(j.Group) || !h.In(j.Members...) }
+	joining := slices.DeleteFunc(slices.Clone(inv.Hosts), isSettled)
+	if len(joining) == 0 {
+		return nil
+	}
+	g, err := inv.group(j.Group, joining[0].At)
+	if err != nil {
+		return err
+	}
+	for _, h := range joining {
+		g.add(h)
+	}
+	return inv.settle()
+}
+
 // Vars returns the host's variables after Ansible's precedence.
 func (h *Host) Vars() map[string]Var {
 	vars := map[string]Var{}
@@ -229,6 +261,7 @@ func (inv *Inventory) settle() error {
 	}
 	steps := 0
 	for _, h := range inv.Hosts {
+		h.groups = nil
 		seen := map[*group]bool{}
 		for queue := slices.Clone(h.direct); len(queue) > 0; queue = queue[1:] {
 			if g := queue[0]; !seen[g] {

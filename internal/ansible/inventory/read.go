@@ -26,7 +26,10 @@ var (
 )
 
 // Read reads inventory files or folders in order, with the group_vars and host_vars beside them.
-func Read(paths ...string) (*Inventory, error) {
+func Read(paths ...string) (*Inventory, error) { return ReadJoined(nil, paths...) }
+
+// ReadJoined is Read for playbooks that put hosts in further groups as they run. The joins are made in order.
+func ReadJoined(joins []Join, paths ...string) (*Inventory, error) {
 	inv := newInventory()
 	var folders []string
 	for _, path := range paths {
@@ -39,7 +42,10 @@ func Read(paths ...string) (*Inventory, error) {
 			folder = path
 		}
 		for _, file := range files {
-			if err := inv.readFile(file); err != nil {
+			err := inv.readFile(file)
+			if other, isOther := errors.AsType[*otherFileError](err); isOther && file != path {
+				inv.warn(other.at, "skipped, since it is %s and no inventory", other.what)
+			} else if err != nil {
 				return nil, err
 			}
 		}
@@ -50,6 +56,11 @@ func Read(paths ...string) (*Inventory, error) {
 	}
 	if err := inv.settle(); err != nil {
 		return nil, err
+	}
+	for _, join := range joins {
+		if err := inv.join(join); err != nil {
+			return nil, err
+		}
 	}
 	for _, folder := range folders {
 		if err := inv.readVarsBeside(folder); err != nil {
@@ -66,7 +77,13 @@ func isDir(path string) bool {
 
 // filesIn lists a folder's inventories. Ansible skips those named .ini; so do we, unless there are no others.
 func (inv *Inventory) filesIn(folder string) ([]string, error) {
-	files, err := walk(folder, 0, func(path string) bool { return !ignored.MatchString(filepath.Base(path)) })
+	files, err := walk(folder, 0, func(path string) bool {
+		if isDir(path) && slices.Contains(kubesprayFolders, filepath.Base(path)) {
+			inv.skipFolder(path)
+			return false
+		}
+		return !ignored.MatchString(filepath.Base(path))
+	})
 	if err == nil && len(files) == 0 {
 		err = fmt.Errorf("%s holds no inventory file", folder)
 	}
@@ -133,6 +150,9 @@ func (inv *Inventory) readFile(path string) error {
 	}
 	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); yamlStart.MatchString(line) && !isComment(line) {
+			if err := checkNotOther(path, text); err != nil {
+				return err
+			}
 			return document{inv, path}.readYAML(text)
 		} else if !isComment(line) {
 			break
