@@ -63,7 +63,7 @@ simulate:
 test-e2e: build test-packages $(FIRST_RELEASE)
 	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Hosts(Mixed|Laptop)|Operations|Soak|Bench|Dist|Versions|Conformance)' ./internal/provider/local ./internal/render ./internal/host ./e2e
 
-# ONLY is Settings, Trouble, LoadBalancer or OwnNetwork.
+# ONLY is Settings, Trouble, LoadBalancer, TwoControlPlaneHosts or OwnNetwork.
 test-operations: build test-packages $(PROMETHEUS) $(KUBE_ROUTER) $(VM_IMAGE)
 	@scripts/install-packages strace $(LIBVIRT_PACKAGES)
 	$(E2E) -timeout 90m -run '^TestOperations$(ONLY)' ./e2e
