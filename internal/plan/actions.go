@@ -93,6 +93,9 @@ type JoinEtcd struct {
 // LeaveEtcd removes a member by its ID.
 type LeaveEtcd struct{ ID uint64 }
 
+// RevertEtcd restarts a member with its last good files.
+type RevertEtcd struct{}
+
 // ApplyNode creates or updates a Node.
 type ApplyNode struct{ Node *desired.Node }
 
@@ -153,6 +156,7 @@ func (Put) String() string             { return "send files" }
 func (ImportImages) String() string    { return "import images" }
 func (JoinEtcd) String() string        { return "join etcd" }
 func (LeaveEtcd) String() string       { return "leave etcd" }
+func (RevertEtcd) String() string      { return "put back etcd's last good files" }
 func (a ApplyNode) String() string     { return "apply Node " + a.Node.Name }
 func (a ApplyObjects) String() string  { return "apply " + a.Group }
 func (PruneObjects) String() string    { return "prune objects" }

@@ -59,11 +59,12 @@ func (p *planner) etcd(stored *Op) (*Op, error) {
 			t.effect = Disrupts
 		}
 	}
-	starts := p.startTier(desired.Etcd, nil)
+	reverted := p.revertLeavingMembers()
+	starts := p.startTier(desired.Etcd, reverted)
 	if p.Live.Etcd == nil {
 		p.Partial = true
 		p.Notes = append(p.Notes, "etcd has no quorum: the same run plans the rest once it answers")
-		return p.add(&Op{Action: AwaitEtcd{}}, append(starts, p.startLeavingMembers()...)...), nil
+		return p.add(&Op{Action: AwaitEtcd{}}, append(starts, p.startLeavingMembers(reverted)...)...), nil
 	}
 	started := p.ended(starts...)
 
@@ -91,13 +92,44 @@ func (p *planner) leavingMembers() []*topology.Host {
 	})
 }
 
-// startLeavingMembers starts those that are stopped, as they are: no member can leave without a quorum.
-func (p *planner) startLeavingMembers() (ops []*Op) {
+// hasUntriedFiles reports whether a member's files have changed since it was last healthy.
+func hasUntriedFiles(h *topology.Host) bool {
+	unit := h.Facts.Units[release.Etcd]
+	return unit.Pending && unit.Applied != ""
+}
+
+const neededForQuorum = "the quorum needs it until it has left"
+
+// revertLeavingMembers undoes a change that may be what keeps etcd from its quorum. The spec mends the hosts that
+// stay, but has nothing to say of these. It returns nil if there is no such change.
+func (p *planner) revertLeavingMembers() *Op {
+	if p.Live.Etcd != nil {
+		return nil
+	}
+	var confirmed *Op
+	var ops []*Op
 	for _, h := range p.leavingMembers() {
-		if !h.Facts.Units[release.Etcd].Active {
+		if !hasUntriedFiles(h) {
+			continue
+		}
+		if confirmed == nil {
+			confirmed = p.add(&Op{Action: ConfirmDown{desired.Etcd}})
+		}
+		changes := []Change{{Verb: Restart, What: release.Etcd, Why: "with its last good files; " + neededForQuorum}}
+		ops = append(ops, p.add(&Op{Host: h, Action: RevertEtcd{}, Effect: Disrupts, Changes: changes}, confirmed))
+	}
+	return p.all(ops...)
+}
+
+// startLeavingMembers starts those that are stopped, as they are: no member can leave without a quorum.
+// With the reverted ones, it returns all that AwaitEtcd waits for.
+func (p *planner) startLeavingMembers(reverted *Op) []*Op {
+	ops := []*Op{reverted}
+	for _, h := range p.leavingMembers() {
+		if !h.Facts.Units[release.Etcd].Active && !hasUntriedFiles(h) {
 			action := ControlUnits{Verb: Start, Units: []desired.Unit{{Name: release.Etcd}}}
-			changes := []Change{{Verb: Start, What: release.Etcd, Why: "the quorum needs it until it has left"}}
-			ops = append(ops, p.add(&Op{Host: h, Action: action, Effect: Adds, Changes: changes}))
+			changes := []Change{{Verb: Start, What: release.Etcd, Why: neededForQuorum}}
+			ops = append(ops, p.add(&Op{Host: h, Action: action, Effect: Adds, Changes: changes}, reverted))
 		}
 	}
 	return ops

@@ -66,6 +66,8 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 		return r.joinEtcd(ctx, h, a, task)
 	case plan.LeaveEtcd:
 		return r.leaveEtcd(ctx, h, a)
+	case plan.RevertEtcd:
+		return r.revertEtcd(ctx, h)
 	case plan.CompactEtcd:
 		return r.Etcd.Compact(ctx)
 	case plan.DefragmentEtcd:

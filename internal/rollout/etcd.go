@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"slices"
 
+	"slipway/internal/desired"
 	"slipway/internal/facts"
 	"slipway/internal/host"
 	"slipway/internal/plan"
 	"slipway/internal/progress"
 	"slipway/internal/record"
+	"slipway/internal/release"
 	"slipway/internal/spec"
 	"slipway/internal/topology"
 	"slipway/internal/wait"
@@ -133,4 +135,10 @@ func (r *Rollout) defragment(ctx context.Context, h *topology.Host, a plan.Defra
 			"and `slipway logs %s etcd` may say more", err, h.Name)
 	}
 	return r.awaitUnits(ctx, h, []plan.UnitStep{{Unit: a.Unit}}, task)
+}
+
+// revertEtcd does not wait for the member, which cannot be healthy before others have started too.
+func (r *Rollout) revertEtcd(ctx context.Context, h *topology.Host) error {
+	member := []plan.UnitStep{{Unit: desired.Unit{Name: release.Etcd}, Verb: plan.Restart}}
+	return r.writer(h.Name).RollBack(ctx, desired.Etcd, member)
 }

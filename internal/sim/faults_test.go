@@ -316,3 +316,21 @@ func TestEachRotationGoesOnAfterAKill(t *testing.T) {
 		}
 	})
 }
+
+func TestALeavingMemberWithBadFilesGetsItsGoodOnesBack(t *testing.T) {
+	for _, bad := range []flaw{exits, neverReady} {
+		t.Run(string(bad), func(t *testing.T) {
+			onServers(t, func(t *testing.T, c *cluster) {
+				c.stopUnit(c.machines["master-2"], release.Etcd)
+				c.stopUnit(c.machines["master-3"], release.Etcd)
+				layer := "{settings: {etcd: {flags: {" + string(bad) + ": x}}}}"
+				c.set(badChange, "hosts: {master-2: "+layer+", master-3: "+layer+"}")
+				c.do(up()).failsWith(t, "etcd is not healthy")
+				c.set(badChange, "")
+				c.scale("master", 1)
+				c.do(declined(up())).changedNothing(t)
+				c.do(up()).succeeds(t)
+			})
+		})
+	}
+}
