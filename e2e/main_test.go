@@ -95,7 +95,7 @@ func prepare(realNetwork bool) error {
 		if err := errors.Join(fillCache(operations...), findTool(helmEnv, "helm", operations...)); err != nil {
 			return err
 		}
-	case selected("^TestGuard"):
+	case selected("^TestGuard"), selected("^TestAdopt"):
 		if err := fillVersions("1.33.4"); err != nil {
 			return err
 		}

@@ -78,7 +78,7 @@ func (a *app) root() *cobra.Command {
 	})
 	root.AddCommand(a.init(), a.up(), a.plan(), a.status(), a.down(), a.node(), a.list(), a.kubeconfig(),
 		a.backup(), a.restore(), a.certs(), a.patch(), a.reboot(), a.history(), a.unlock(), a.supportBundle(), a.bundle(),
-		a.etcd(), a.logs(),
+		a.etcd(), a.logs(), a.adopt(),
 		a.ssh(), a.exec(), a.config(), a.render(), a.convert(), a.inventory(), a.oldCluster(), a.cache(), a.version())
 	return root
 }

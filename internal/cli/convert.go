@@ -29,9 +29,7 @@ func (a *app) convert() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for _, env := range slices.Sorted(maps.Keys(a.secrets)) {
-				a.warn(fmt.Sprintf("%s: %s: its secret stays out of the spec; export it as %s", a.secrets[env].At, a.secrets[env].Variable, env))
-			}
+			a.warnOfInventorySecrets()
 			if _, err := a.Out.Write(converted.YAML); err != nil {
 				return err
 			}
@@ -40,6 +38,13 @@ func (a *app) convert() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&name, "name", "", "the cluster's `NAME` (default: the inventory's cluster id or name, else \"cluster\")")
 	return cmd
+}
+
+func (a *app) warnOfInventorySecrets() {
+	for _, env := range slices.Sorted(maps.Keys(a.secrets)) {
+		secret := a.secrets[env]
+		a.warn(fmt.Sprintf("%s: %s: its secret stays out of the spec; export it as %s", secret.At, secret.Variable, env))
+	}
 }
 
 // checkConverted checks the result as `config validate` would, and traces each problem back to the inventory.

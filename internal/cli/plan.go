@@ -54,5 +54,5 @@ func (a *app) plan() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 when there are changes")
 	cmd.Flags().StringVar(&out, "out", "", "save the plan in a `FILE`, for up --plan")
-	return a.limitFlag(a.planFlags(a.clusterFlags(cmd)))
+	return a.adoptFlag(a.limitFlag(a.planFlags(a.clusterFlags(cmd))))
 }

@@ -28,6 +28,8 @@ func (a *app) up() *cobra.Command {
 It returns when every node is Ready and DNS answers. It asks before it deletes
 anything or restarts part of a serving cluster. If it is interrupted, run it again.`
 	cmd.Flags().StringVar(&reviewed, "plan", "", "do what plan --out saved in this `FILE`, or nothing if anything has moved since")
+	a.adoptFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("plan", "adopt")
 	cmd.MarkFlagsMutuallyExclusive("plan", "limit")
 	cmd.MarkFlagsMutuallyExclusive("plan", "refresh-components")
 	return cmd

@@ -48,6 +48,9 @@ func (r *round) converge(req request) (*Decision, error) {
 	if stored == nil && !req.mayCreate {
 		return nil, ErrAbsent(r.Spec.Name)
 	}
+	if err := checkNotShared(stored); err != nil {
+		return nil, err
+	}
 	stored = r.withoutDeadPartner(stored)
 	if stored.Loading() {
 		return nil, errors.New("a restore was cut short before etcd had its data: " +
@@ -235,6 +238,8 @@ func (r *round) nextRecord(d *Decision, live facts.Cluster, keys *record.Keys) (
 			return nil, err
 		}
 	}
+	// Preflight lets only an adopted cluster move to Slipway's pod network.
+	next.Network.OwnCNI = r.Spec.Kubernetes.PodNetwork == spec.NoNetwork
 	next.Source, next.Kubernetes = d.Release.Source, d.Release.Kubernetes
 	next.Keys, next.Protected = *cmp.Or(keys, &next.Keys), *cmp.Or(r.Spec.Protect, &next.Protected)
 	if d.Stored == nil || render.DNSHasLeftOldPort(live.API) {
@@ -258,7 +263,7 @@ func (r *round) render(d *Decision, live facts.Cluster) (*desired.State, error) 
 	state, err := render.Render(render.Input{
 		Cluster: d.Topology, Keys: d.Record.Keys, Software: software, Secrets: r.Secrets, Files: r.Files,
 		Live: live.API, DNSOnOldPort: d.Record.DNSPort != ports.DNS, AsFirstRelease: r.AsFirstRelease, Now: r.world.Now,
-		GatewayAPI: gatewayAPI, Definitions: definitions,
+		GatewayAPI: gatewayAPI, Definitions: definitions, Adoption: d.Record.Stage(),
 	})
 	if err == nil && r.catalog.Bundled != nil {
 		err = checkPackages(d.Topology, state)

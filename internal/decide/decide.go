@@ -3,6 +3,7 @@
 package decide
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -29,6 +30,8 @@ type Intent struct {
 	// Refresh moves the components to this Slipway's versions.
 	Refresh       bool
 	EvictBarePods bool
+	// Adopt lets the run take over a cluster that kubeadm made.
+	Adopt bool
 	// AsFirstRelease leaves out what later releases have corrected, so that a plan which the first one saved
 	// still does exactly what was reviewed.
 	AsFirstRelease bool
@@ -134,7 +137,7 @@ func (r *round) existing() (*record.Record, error) {
 	case stored == nil:
 		return nil, ErrAbsent(r.Spec.Name)
 	}
-	return stored, r.checkLockable(stored)
+	return stored, cmp.Or(checkNotShared(stored), r.checkLockable(stored))
 }
 
 // checkLockable refuses a record that most of its holders have not confirmed.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"slipway/internal/plan"
+	"slipway/internal/record"
 	"slipway/internal/topology"
 	"slipway/internal/world"
 )
@@ -16,6 +17,12 @@ type Converge struct{}
 func (Converge) Scope() world.Scope { return world.Scope{} }
 
 func (g Converge) decide(r *round) (*Decision, error) {
+	switch stored, err := r.world.Record.Get(); {
+	case stored.Stage() == record.TakingOver:
+		return r.resumeAdoption(stored)
+	case err == nil && stored == nil && r.Adopt:
+		return r.beginAdoption()
+	}
 	return r.converge(request{again: g, afterwards: g, mayCreate: true})
 }
 

@@ -39,10 +39,10 @@ func (g Restore) decide(r *round) (*Decision, error) {
 	if unknown != nil && !r.controlPlaneAnswers() {
 		return nil, r.explainUnknownRecord(unknown)
 	}
-	adopted, w := *r, *r.world
+	restoring, w := *r, *r.world
 	isGone := func(m *world.Machine) bool { return m.Leaving && !m.Answers() }
-	w.Machines, adopted.world = slices.DeleteFunc(slices.Clone(w.Machines), isGone), &w
-	d, err := adopted.planHosts(adopt(saved, cmp.Or(live, saved), w.Machines), request{again: Converge{}})
+	w.Machines, restoring.world = slices.DeleteFunc(slices.Clone(w.Machines), isGone), &w
+	d, err := restoring.planHosts(restoredRecord(saved, cmp.Or(live, saved), w.Machines), request{again: Converge{}})
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +61,8 @@ func (r *round) checkBackup(saved, live *record.Record) error {
 	live = cmp.Or(live, saved)
 	asked, uid := r.Spec.Kubernetes.Version, cmp.Or(r.world.UID, live.UID)
 	switch {
+	case live.SharedWithKubeadm():
+		return checkNotShared(live)
 	case saved.Name != r.Spec.Name:
 		return fmt.Errorf("the backup is of cluster %s, and the spec is for %s: use that cluster's spec",
 			saved.Name, r.Spec.Name)
@@ -77,8 +79,8 @@ func (r *round) checkBackup(saved, live *record.Record) error {
 	return r.checkProtected(saved.Protected || live.Protected, "restore")
 }
 
-// adopt returns the backup's record for the hosts that there are now.
-func adopt(saved, live *record.Record, machines []*world.Machine) *record.Record {
+// restoredRecord returns the backup's record for the hosts that there are now.
+func restoredRecord(saved, live *record.Record, machines []*world.Machine) *record.Record {
 	hosts, ranges := map[string]record.Host{}, map[netip.Prefix]bool{}
 	for _, from := range []*record.Record{live, saved} {
 		for _, m := range machines {

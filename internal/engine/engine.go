@@ -248,6 +248,6 @@ func (e *Engine) Plan(ctx context.Context) (*decide.Decision, error) {
 func (e *Engine) newObserver() *observe.Observer {
 	return &observe.Observer{
 		Site: e.Site, Spec: e.Intent.Spec, Secrets: e.Intent.Secrets,
-		Verify: e.Verify, Progress: e.Progress, Patient: true,
+		Verify: e.Verify, Adopt: e.Intent.Adopt, Progress: e.Progress, Patient: true,
 	}
 }

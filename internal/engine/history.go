@@ -35,7 +35,7 @@ func (h *history) add(d *decide.Decision, cfg *spec.Config, goal decide.Goal) (*
 			h.entry.Steps = append(h.entry.Steps, step.String())
 		}
 	}
-	if _, destroys := goal.(decide.Destroy); destroys || h.steps == 0 {
+	if endsRecord := goal == (decide.Destroy{}) || goal == (decide.Unadopt{}); endsRecord || h.steps == 0 {
 		return nil, nil
 	}
 	if appliesSpec := d.Desired != nil; appliesSpec && !h.hasDiff {

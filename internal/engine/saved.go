@@ -34,8 +34,9 @@ type SavedPlan struct {
 	Inputs  string   `json:"inputs"`
 	Limit   []string `json:"limit,omitempty"`
 	Refresh bool     `json:"refreshComponents,omitempty"`
-	// EvictBarePods is set if the plan was made with that flag.
+	// These two are set if the plan was made with that flag.
 	EvictBarePods bool   `json:"evictBarePods,omitempty"`
+	Adopt         bool   `json:"adopt,omitempty"`
 	Steps         []Step `json:"steps"`
 }
 
@@ -70,7 +71,7 @@ func (e *Engine) Save(d *decide.Decision) (*SavedPlan, error) {
 	in := e.Intent
 	saved := &SavedPlan{
 		Format: savedPlanFormat, Slipway: e.Version, Cluster: in.Spec.Name, Limit: in.Limit, Refresh: in.Refresh,
-		EvictBarePods: in.EvictBarePods, Steps: stepsOf(d.Ops),
+		EvictBarePods: in.EvictBarePods, Adopt: in.Adopt, Steps: stepsOf(d.Ops),
 	}
 	var key []byte
 	var secrets []string
@@ -104,7 +105,7 @@ func (e *Engine) Save(d *decide.Decision) (*SavedPlan, error) {
 
 // Restate gives an intent the choices with which the plan was made.
 func (s *SavedPlan) Restate(in *decide.Intent) {
-	in.Limit, in.Refresh, in.EvictBarePods = s.Limit, s.Refresh, s.EvictBarePods
+	in.Limit, in.Refresh, in.EvictBarePods, in.Adopt = s.Limit, s.Refresh, s.EvictBarePods, s.Adopt
 	in.AsFirstRelease = s.byFirstRelease()
 }
 

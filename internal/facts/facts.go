@@ -78,6 +78,7 @@ type Host struct {
 	Record *record.Record
 	// RecordDamaged is set when there is a record that cannot be read.
 	RecordDamaged bool
+	Takeover      Takeover
 	// Occupied lists the components' folders that have something in them.
 	Occupied map[string]bool
 	Units    map[string]Unit
@@ -104,6 +105,14 @@ func (h *Host) Cluster() (name, uid string) {
 
 // Skew returns how far the host's clock is ahead of this machine's.
 func (h *Host) Skew() time.Duration { return h.Time.Sub(h.Clock.Seen) }
+
+// CgroupDriver is systemd wherever systemd owns the hierarchy, which under cgroup v1 in a container it does not.
+func (h *Host) CgroupDriver() string {
+	if h.Container && !h.CgroupV2 {
+		return "cgroupfs"
+	}
+	return "systemd"
+}
 
 // Version returns that of the component which the unit of its name is set to run; "" if there is no such unit.
 func (h *Host) Version(component string) string {

@@ -57,8 +57,9 @@ var programs = sync.OnceValue(func() string { return basicPrograms + " " + strin
 
 // Gather asks a host for its facts in one round trip. With verify, it hashes every installed program.
 func Gather(ctx context.Context, name string, host record.Runner, verify bool) (*Host, error) {
-	system := fmt.Sprintf("modules=%q mounted_folders=%q written=%s\n",
-		strings.Join(distro.KernelModules(), " "), strings.Join(mountedFolders(), " "), layout.Written)
+	system := fmt.Sprintf("modules=%q mounted_folders=%q written=%s previous=%s taken_over=%s\n",
+		strings.Join(distro.KernelModules(), " "), strings.Join(mountedFolders(), " "), layout.Written,
+		layout.Previous, layout.TakenOver)
 	vars := fmt.Sprintf("programs=%q known_units=%q folders=%q stamp=%s record=%s manifest=%s applied=%s pending=%s unit_dir=%s software=%s software_time=%d ctr=%s firewall=%s hosts=%s keys=%s backup_mark=%s verify=%t\n",
 		programs(),
 		units, folders, layout.Stamp, layout.Record, layout.Manifest, layout.Applied, layout.Pending,

@@ -42,6 +42,8 @@ fi
 [ ! -e "$firewall" ] || sh "$firewall" check >/dev/null || echo firewall-shut
 [ ! -e "$hosts" ] || sh "$hosts" check || echo hosts-edited
 [ ! -e "$keys" ] || sh "$keys" check || echo keys-edited
+[ ! -d "$previous" ] || echo takeover-begun
+[ ! -e "$taken_over" ] || echo taken-over
 echo @backup; [ ! -e "$backup_mark" ] || stat -c %Y "$backup_mark"
 echo @programs
 for module in /usr/share/selinux/packages/container.pp*; do

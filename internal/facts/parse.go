@@ -95,6 +95,12 @@ func (h *Host) readMachine(s sections, seen time.Time) {
 }
 
 func (h *Host) readMembership(s sections) (err error) {
+	switch flags := s.set("flags"); {
+	case flags["taken-over"]:
+		h.Takeover = TakenOver
+	case flags["takeover-begun"]:
+		h.Takeover = PartlyTakenOver
+	}
 	if text := s.text("stamp"); text != "" {
 		if h.Stamp, err = record.ParseStamp([]byte(text)); err != nil {
 			return fmt.Errorf("%w (%s); if it is damaged, copy another host's and correct the host name in it", err, layout.Stamp)

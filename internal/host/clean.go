@@ -35,11 +35,10 @@ func keySum(fingerprint string) string {
 // cleaning returns the script that undoes Slipway on a host. The key that the run logs in with stays.
 func cleaning(loginKey string, a plan.Clean) *script {
 	network := render.PodNetworkLeftovers()
-	s := newScript()
+	s := kubeadmScript()
 	s.set(map[string]string{
 		"login_key_sum": keySum(loginKey), "unknown_key": remote.UnknownKey, "key_mark": provider.KeyMark,
 		"delete_backups": strconv.FormatBool(a.DeleteBackups), "backups": layout.Backups,
-		"etcd_data": layout.EtcdData, "kubelet_dir": layout.KubeletDir,
 		"containerd_dir": layout.ContainerdDir, "ctr": layout.Ctr,
 		"network_links": strings.Join(network.Links, "|"), "network_folders": strings.Join(network.Folders, " "),
 		"network_chains": strings.Join(network.Chains, "|"), "network_sets": strings.Join(network.Sets, "|"),

@@ -1,6 +1,5 @@
 # Undoes Slipway on a host. The stamp goes last, so that a run that stops early can be repeated.
 export LC_ALL=C
-ours() { grep -qxF "$unit_dir/$1.service" "$manifest"; }
 
 # key_in_use prints the text that marks, in authorized_keys, the line that this run logged in with.
 # If the run may use any key, that is the mark that all of Slipway's lines have.
@@ -145,23 +144,14 @@ if ours kubelet; then
 	retire kubelet
 	end_pods
 fi
-tac "$manifest" | while IFS= read -r file; do
-	name=${file##*/}
-	case $file in
-	"$unit_dir"/*.service) retire "${name%.service}" ;;
-	"$unit_dir"/*.timer) retire "$name" && rm -f "/var/lib/systemd/timers/stamp-$name" ;;
-	esac
-done
+retire_all
 if ours kubelet; then
 	for folder in "$kubelet_dir" /run/containerd "$containerd_dir"; do release "$folder"; done
 fi
 refuse_mounts "$@" "$run_dir" "$state_dir"
 
-# systemd runs no ExecStop for a unit whose start failed halfway.
-! grep -qxF /etc/slipway/firewall.sh "$manifest" || [ ! -e /etc/slipway/firewall.sh ] || sh /etc/slipway/firewall.sh close
-! grep -qxF /etc/slipway/hosts.sh "$manifest" || [ ! -e /etc/slipway/hosts.sh ] || sh /etc/slipway/hosts.sh remove
+undo_scripts
 ! grep -qxF /etc/slipway/keys.sh "$manifest" || [ ! -e /etc/slipway/keys.sh ] || sh /etc/slipway/keys.sh remove "$(key_in_use)"
-! grep -qxF /etc/slipway/selinux.sh "$manifest" || [ ! -e /etc/slipway/selinux.sh ] || sh /etc/slipway/selinux.sh restore
 if ours kubelet; then
 	forget_network
 	rm -f /run/nri/nri.sock
@@ -171,7 +161,8 @@ fi
 empty "$@"
 [ "$delete_backups" = false ] || delete_clear_backups
 ! ours etcd || [ ! -d "$etcd_data" ] || chown -R root: "$etcd_data/." # a mount point stays
-! ours slipway-etcd-user || [ "$(getent passwd etcd | cut -d: -f5)" != Slipway ] || userdel etcd
+forget_etcd_user
+forget_kubeadm
 
 sort -u "$manifest" | while IFS= read -r file; do remove_ours "$file"; done
 restore_sysctls

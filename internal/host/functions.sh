@@ -60,3 +60,28 @@ retire() {
 	systemctl reset-failed "$1" 2>/dev/null || true
 	rm -f "$unit_dir/multi-user.target.wants/$1" "$unit_dir/multi-user.target.wants/$1.service" "$applied/$1" "$pending/$1"
 }
+
+ours() { grep -qxF "$unit_dir/$1.service" "$manifest"; }
+
+# retire_all does so with each of our units, the last first.
+retire_all() {
+	tac "$manifest" | while IFS= read -r file; do
+		name=${file##*/}
+		case $file in
+		"$unit_dir"/*.service) retire "${name%.service}" ;;
+		"$unit_dir"/*.timer) retire "$name" && rm -f "/var/lib/systemd/timers/stamp-$name" ;;
+		esac
+	done
+}
+
+# undo_scripts follows retire_all, since systemd runs no ExecStop for a unit whose start failed halfway.
+undo_scripts() {
+	! grep -qxF /etc/slipway/firewall.sh "$manifest" || [ ! -e /etc/slipway/firewall.sh ] || sh /etc/slipway/firewall.sh close
+	! grep -qxF /etc/slipway/hosts.sh "$manifest" || [ ! -e /etc/slipway/hosts.sh ] || sh /etc/slipway/hosts.sh remove
+	! grep -qxF /etc/slipway/selinux.sh "$manifest" || [ ! -e /etc/slipway/selinux.sh ] || sh /etc/slipway/selinux.sh restore
+}
+
+# forget_etcd_user deletes that user if we made it.
+forget_etcd_user() {
+	! ours slipway-etcd-user || [ "$(getent passwd etcd | cut -d: -f5)" != Slipway ] || userdel etcd
+}

@@ -25,6 +25,8 @@ type Reader interface {
 	Facts(ctx context.Context, verify bool) (*facts.Host, error)
 	// Record returns the host's copy of the record, or nil if it keeps none.
 	Record(ctx context.Context) (*record.Record, error)
+	// Installation returns what another installer runs there, with some of its files.
+	Installation(ctx context.Context, paths []string) (*facts.Installation, error)
 	// CheckTunnel returns nil only if the host's ports are known to be reachable through SSH.
 	CheckTunnel(ctx context.Context) error
 	// Probe fetches a URL from the host, and demands a status. Another status is a *StatusError.
@@ -78,6 +80,15 @@ type Writer interface {
 	BeginHook(ctx context.Context, hook desired.Hook, stamp []byte) error
 	RunHook(ctx context.Context, hook desired.Hook) (output []byte, err error)
 	EndHook(ctx context.Context, hook desired.Hook) error
+
+	// BeginTakeover notes what it takes to hand a host back to kubeadm, and EndTakeover that all its units are ours.
+	BeginTakeover(ctx context.Context, a plan.TakeOver) error
+	EndTakeover(ctx context.Context) error
+	// DisplaceKubeadm stops kubeadm's control plane, and starts our etcd and API server.
+	DisplaceKubeadm(ctx context.Context, a plan.TakeOver) error
+	// HandBack undoes a takeover, however far it has come. Disown then removes the rest of Slipway.
+	HandBack(ctx context.Context) error
+	Disown(ctx context.Context) error
 
 	// Reboot returns before the host goes down.
 	Reboot(ctx context.Context) error

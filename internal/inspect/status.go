@@ -128,6 +128,12 @@ func (s *Status) addNotes(c Cluster, v *view) {
 	if r.Restore != nil {
 		s.problem("a restore has not finished; run it again")
 	}
+	switch r.Stage() {
+	case record.TakingOver:
+		s.problem("the adoption has not finished; run `slipway up`, or `slipway adopt --undo`")
+	case record.HandingBack:
+		s.problem("the cluster is on its way back to kubeadm; run `slipway adopt --undo` again")
+	}
 	if rotation := r.Keys.Rotation; rotation != nil {
 		s.Notes = append(s.Notes, fmt.Sprintf("the CAs are being replaced (phase %s); `slipway certs rotate-ca` goes on", rotation.Phase))
 	}

@@ -15,6 +15,9 @@ const (
 	Written = StateDir + "/written"
 	// Originals keeps any file that one of ours replaced.
 	Originals = StateDir + "/originals"
+	// Previous has what it takes to hand an adopted host back to kubeadm. TakenOver is there once all is Slipway's.
+	Previous  = StateDir + "/previous"
+	TakenOver = Previous + "/taken-over"
 	// Applied has, for each unit, the hash of the inputs with which it was last healthy.
 	Applied = StateDir + "/applied"
 	// Pending marks the units whose files have changed since.
@@ -53,9 +56,11 @@ const (
 const (
 	KubernetesDir = "/etc/kubernetes"
 	PKIDir        = KubernetesDir + "/pki"
+	StaticPodDir  = KubernetesDir + "/manifests"
 	UnitDir       = "/etc/systemd/system"
 	EtcdData      = "/var/lib/etcd"
 	EtcdLog       = EtcdData + "/member/wal"
 	KubeletDir    = "/var/lib/kubelet"
 	ContainerdDir = "/var/lib/containerd"
+	RegistryDir   = "/etc/containerd/certs.d"
 )

@@ -43,6 +43,9 @@ func (l *look) readAPI(ctx context.Context, api API) {
 		for _, component := range render.PossibleDefinitions(&l.Spec.Cluster) {
 			refs = append(refs, render.DefinitionObjects(component)...)
 		}
+		if l.stored.Adoption != nil && l.Spec.Kubernetes.RunsCoreDNS() {
+			refs = append(refs, render.SharedDNSObjects()...) // So that the plan shows what it does to the user's.
+		}
 		state.Objects, err = api.Objects(reading, refs)
 		return err
 	})

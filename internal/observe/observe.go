@@ -35,7 +35,9 @@ type Observer struct {
 	Spec    *spec.Config
 	Secrets spec.Secrets
 	// Verify hashes every installed program, not only those whose size or time has changed.
-	Verify   bool
+	Verify bool
+	// Adopt has hosts without a record searched for a cluster of kubeadm's.
+	Adopt    bool
 	Progress progress.Reporter
 	// Patient gives etcd and the API time to answer before they count as down, as a plan needs.
 	Patient bool
@@ -79,6 +81,9 @@ func (o *Observer) World(ctx context.Context, scope world.Scope) (*world.World, 
 	o.remember(w)
 	if !scope.HostsOnly {
 		l.askCluster(ctx)
+	}
+	if o.Adopt && w.Record.Err() == nil && l.stored == nil {
+		l.surveyKubeadm(ctx)
 	}
 	w.Now = time.Now()
 	return w, context.Cause(ctx)

@@ -17,6 +17,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/client-go/util/keyutil"
+
 	"slipway/internal/record"
 )
 
@@ -76,6 +78,13 @@ func NewKeys(issuer record.KeyPair, newTokenKey KeyMaker, now time.Time) (record
 		Authorities: authorities, ServiceAccount: serviceAccount,
 		Encryption: []record.EncryptionKey{{Name: "key1", Secret: secret[:32]}}, Seed: secret[32:],
 	}, errors.Join(err1, err2, err3)
+}
+
+// NewSeed returns what the services' passwords of an adopted cluster are derived from.
+func NewSeed() []byte {
+	seed := make([]byte, 32)
+	_, _ = rand.Read(seed) // It never fails.
+	return seed
 }
 
 // Load parses a record's keys.
@@ -157,6 +166,16 @@ func newKey() (crypto.Signer, string, error) {
 func encodeKey(key crypto.PrivateKey) (string, error) {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	return encodePEM("PRIVATE KEY", der), err
+}
+
+// ImportKey returns a private key in the form that a record holds, and its public key.
+func ImportKey(keyPEM []byte) (private string, public crypto.PublicKey, err error) {
+	key, err := keyutil.ParsePrivateKeyPEM(keyPEM)
+	if err != nil {
+		return "", nil, err
+	}
+	private, err = encodeKey(key)
+	return private, key.(crypto.Signer).Public(), err
 }
 
 // serviceAccountVerifiers returns the public key and, during a rotation, the other one too.

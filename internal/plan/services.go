@@ -86,7 +86,7 @@ func (p *planner) services(needs *Op) error {
 	}
 	probes := 0
 	for _, hp := range p.hosts {
-		if hp.IsNode() && probes < dnsProbes {
+		if hp.IsNode() && probes < dnsProbes && p.Spec.Kubernetes.RunsCoreDNS() {
 			probes++
 			p.add(&Op{Host: hp.Host, Action: AwaitDNS{}}, hp.ready, needs, works[desired.DNS])
 		}

@@ -10,3 +10,6 @@ func APIHealthURL(port int) string { return fmt.Sprintf("https://127.0.0.1:%d/re
 
 // KubeletHealthURL gives 200 on a host whose kubelet works.
 func KubeletHealthURL() string { return fmt.Sprintf("http://127.0.0.1:%d/healthz", KubeletHealth) }
+
+// ControllerHealthURL gives 200 on a host whose controller manager or scheduler, by its port, works.
+func ControllerHealthURL(port int) string { return fmt.Sprintf("https://127.0.0.1:%d/healthz", port) }

@@ -11,6 +11,7 @@ import (
 	"slipway/internal/facts"
 	"slipway/internal/layout"
 	"slipway/internal/ports"
+	"slipway/internal/record"
 	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
@@ -68,6 +69,10 @@ func (c *checker) checkHosts() {
 		h.checkSystem()
 		h.checkRoom()
 		h.checkClock(newSkew)
+		if c.Record.Stage() == record.TakingOver {
+			h.checkProxyPort()
+			continue
+		}
 		h.checkEmpty(layout.KubernetesDir)
 		h.checkPorts()
 		h.checkRanges()
@@ -115,7 +120,7 @@ func (h *hostCheck) checkClock(limit time.Duration) {
 	}
 }
 
-// checkEmpty refuses what another installer left: Slipway takes nothing over, and `down` would delete it.
+// checkEmpty refuses what another installer left: only an adoption takes that over, and `down` would delete it.
 func (h *hostCheck) checkEmpty(nodeFolders ...string) {
 	var units, folders []string
 	if h.as.IsNode() {
@@ -126,7 +131,11 @@ func (h *hostCheck) checkEmpty(nodeFolders ...string) {
 		units, folders = append(units, "etcd"), append(folders, layout.EtcdData)
 	}
 	if units = slices.DeleteFunc(units, func(name string) bool { return !h.Units[name].Exists }); len(units) > 0 {
-		h.fail("it already has %s, which Slipway did not install and does not take over: drain the host and uninstall that first", strings.Join(units, ", "))
+		remedy := "drain the host and uninstall that first"
+		if mayBeKubeadms := slices.Contains(units, "kubelet") || slices.Contains(units, "etcd"); mayBeKubeadms {
+			remedy += ", or take its whole cluster over with `slipway adopt HOST` and `slipway up --adopt`"
+		}
+		h.fail("it already has %s, which Slipway did not install: %s", strings.Join(units, ", "), remedy)
 	}
 	if folders = slices.DeleteFunc(folders, func(name string) bool { return !h.Occupied[name] }); len(folders) > 0 {
 		h.fail("there are files in %s that Slipway did not put there: move them away", strings.Join(folders, ", "))
@@ -138,6 +147,16 @@ func (h *hostCheck) checkPorts() {
 		i := slices.IndexFunc(h.Listeners, func(l facts.Listener) bool { return l.Protocol == string(rule.Protocol) && l.Port == rule.First })
 		if i >= 0 && rule.First == rule.Last && !rule.Shared {
 			h.fail("port %d/%s, for %s, is in use by %s: stop that, or move it", rule.First, rule.Protocol, rule.Name, cmp.Or(h.Listeners[i].Process, "something else"))
+		}
+	}
+}
+
+// checkProxyPort is checkPorts for a host of kubeadm's, on which the components have all the other ports already.
+func (h *hostCheck) checkProxyPort() {
+	for _, l := range h.Listeners {
+		if h.as.IsNode() && l.Protocol == string(ports.TCP) && l.Port == ports.APIProxy {
+			h.fail("port %d/tcp, for Slipway's proxy of the API, is in use by %s: move that",
+				l.Port, cmp.Or(l.Process, "something else"))
 		}
 	}
 }

@@ -42,6 +42,9 @@ func (c *checker) checkFixed() {
 		return
 	}
 	was, now := c.Record.Network, record.NetworkOf(c.Spec.Kubernetes)
+	if c.Record.Adoption != nil && was.OwnCNI {
+		now.OwnCNI = true // An adopted cluster may move to Slipway's pod network, and decide says when.
+	}
 	for _, key := range []struct {
 		name     string
 		was, now any

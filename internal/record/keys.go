@@ -62,4 +62,6 @@ type KeyPair struct {
 type EncryptionKey struct {
 	Name   string `json:"name"`
 	Secret []byte `json:"secret"`
+	// Inherited stands for the Secret in an adopted cluster's first key: the providers that it had, each as JSON.
+	Inherited []string `json:"inherited,omitempty"`
 }

@@ -45,6 +45,8 @@ type Record struct {
 	Charts []Chart `json:"charts,omitempty"`
 	// Protected makes `down` and `restore` refuse.
 	Protected bool `json:"protected,omitempty"`
+	// Adoption is set for a cluster that kubeadm made.
+	Adoption *Adoption `json:"adoption,omitempty"`
 	// Restore is set from the first change of a restore until its end.
 	Restore *Restore `json:"restore,omitempty"`
 	History []Run    `json:"history,omitempty"`

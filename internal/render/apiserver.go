@@ -11,6 +11,7 @@ import (
 	"slipway/internal/layout"
 	"slipway/internal/pki"
 	"slipway/internal/ports"
+	"slipway/internal/record"
 	"slipway/internal/release"
 	"slipway/internal/spec"
 	"slipway/internal/topology"
@@ -55,7 +56,7 @@ func apiServer(h *host) {
 		"etcd-cafile":                u.trusts("etcd/ca", ca.Etcd),
 		"etcd-certfile":              etcdCert,
 		"etcd-keyfile":               etcdKey,
-		"encryption-provider-config": u.reads(secret(layout.KubernetesDir+"/encryption.yaml", h.template("encryption.yaml", h.c.Keys.Encryption))),
+		"encryption-provider-config": u.encryption(),
 
 		"kubelet-certificate-authority":   trusted,
 		"kubelet-client-certificate":      kubeletCert,
@@ -76,6 +77,10 @@ func apiServer(h *host) {
 		"shutdown-watch-termination-grace-period": "2s",
 	}
 	u.harden(ours)
+	if h.c.Adoption == record.TakingOver {
+		// kubeadm's kubelets sign their own serving certificates.
+		delete(ours, "kubelet-certificate-authority")
+	}
 	if issuer := cfg.API.ServiceAccountIssuer; issuer != "" {
 		// Unset, the discovery document would send outsiders to this host's internal address.
 		ours["service-account-jwks-uri"] = issuer + "/openid/v1/jwks"
@@ -108,6 +113,26 @@ func (u *unit) authentication() string {
 		data.CA = c.Secrets.Get(data.OIDC.CA)
 	}
 	return u.reads(private(layout.KubernetesDir+"/authentication.yaml", u.h.template("authentication.yaml", data)))
+}
+
+// encryption lists Slipway's own keys as one provider. An adopted cluster's providers come before it while they write,
+// and after it while they only read.
+func (u *unit) encryption() string {
+	var providers struct {
+		Before, After []string
+		Own           []record.EncryptionKey
+	}
+	for i, key := range u.h.c.Keys.Encryption {
+		switch {
+		case key.Inherited == nil:
+			providers.Own = append(providers.Own, key)
+		case i == 0:
+			providers.Before = key.Inherited
+		default:
+			providers.After = key.Inherited
+		}
+	}
+	return u.reads(secret(layout.KubernetesDir+"/encryption.yaml", u.h.template("encryption.yaml", providers)))
 }
 
 func (u *unit) namedCertificates() string {

@@ -7,10 +7,7 @@ import (
 	"slipway/internal/release"
 )
 
-const (
-	containerdConfig = "/etc/containerd/config.toml"
-	registryDir      = "/etc/containerd/certs.d"
-)
+const containerdConfig = "/etc/containerd/config.toml"
 
 func containerd(h *host) {
 	u := h.unit("containerd", desired.Runtime, "containerd container runtime")
@@ -34,7 +31,8 @@ func containerd(h *host) {
 		*facts.Host
 		Pause, CNIDir, RegistryDir string
 		SystemdCgroup              bool
-	}{h.Facts, h.software(release.Pause).Image, desired.SoftwareDir(h.software(release.CNI)), registryDir, h.cgroupDriver() == "systemd"})
+	}{h.Facts, h.software(release.Pause).Image, desired.SoftwareDir(h.software(release.CNI)), layout.RegistryDir,
+		h.Facts.CgroupDriver() == "systemd"})
 	if users := h.Settings.Containerd.Config; len(users) > 0 {
 		// containerd would otherwise start without a plugin that rejects its settings, and so pass for healthy.
 		const required = "required_plugins = ['io.containerd.grpc.v1.cri']\n"
@@ -44,12 +42,4 @@ func containerd(h *host) {
 		"config":    u.reads(public(containerdConfig, config)),
 		"log-level": u.logLevel(),
 	}, h.Settings.Containerd.Flags)
-}
-
-// cgroupDriver is systemd wherever systemd owns the hierarchy, which under cgroup v1 in a container it does not.
-func (h *host) cgroupDriver() string {
-	if h.Facts.Container && !h.Facts.CgroupV2 {
-		return "cgroupfs"
-	}
-	return "systemd"
 }

@@ -47,7 +47,7 @@ func scheduler(h *host) {
 func (h *host) controller(name, description string, port int) (*unit, flags) {
 	u := h.unit("kube-"+name, desired.Controllers, description)
 	u.After = []string{"kube-apiserver"}
-	u.Health = local("https", port, "/healthz")
+	u.Health = ports.ControllerHealthURL(port)
 	kubeconfig := u.reads(h.kubeconfig(name, h.c.Spec.API.Port, pki.Request{User: "system:" + u.Name}))
 	listen, names := "127.0.0.1", []string{"localhost", "127.0.0.1"}
 	if h.c.Spec.Kubernetes.ExposeMetrics {

@@ -22,6 +22,14 @@ var coreDNSDeployment = record.Object{
 	APIVersion: "apps/v1", Kind: "Deployment", Namespace: "kube-system", Name: "coredns",
 }
 
+// SharedDNSObjects returns those that kubeadm's CoreDNS and Slipway's have under one name.
+func SharedDNSObjects() []record.Object {
+	core := func(kind, name string) record.Object {
+		return record.Object{APIVersion: "v1", Kind: kind, Namespace: coreDNSDeployment.Namespace, Name: name}
+	}
+	return []record.Object{coreDNSDeployment, core("ConfigMap", "coredns"), core("Service", "kube-dns")}
+}
+
 // A corefile is one key of CoreDNS's ConfigMap.
 type corefile struct {
 	Name string
@@ -32,7 +40,7 @@ type corefile struct {
 func coreDNSService() hostedService {
 	return hostedService{
 		name:   desired.DNS,
-		wanted: func(*spec.Cluster) bool { return true },
+		wanted: func(c *spec.Cluster) bool { return c.Kubernetes.RunsCoreDNS() },
 		images: []string{release.CoreDNS},
 		add:    (*cluster).coreDNS,
 	}

@@ -41,23 +41,27 @@ func etcd(h *host) {
 		// Over TLS, etcd would demand a client certificate that also reads and writes all its data.
 		metrics += ",http://" + h.metricsAddress(ports.EtcdHealth)
 	}
+	progressInterval := "watch-progress-notify-interval"
+	if release.Compare(h.software(release.Etcd).Version, "3.6") < 0 {
+		progressInterval = "experimental-" + progressInterval
+	}
 	u.run(u.program(release.Etcd, "etcd"), flags{
-		"name":                           h.Node,
-		"data-dir":                       layout.EtcdData,
-		"listen-client-urls":             local("https", ports.EtcdClient, "") + "," + h.EtcdURL(ports.EtcdClient),
-		"advertise-client-urls":          h.EtcdURL(ports.EtcdClient),
-		"listen-peer-urls":               h.PeerURL(),
-		"initial-advertise-peer-urls":    h.PeerURL(),
-		"listen-metrics-urls":            metrics,
-		"cert-file":                      cert,
-		"key-file":                       key,
-		"trusted-ca-file":                trusted,
-		"client-cert-auth":               "true",
-		"peer-cert-file":                 peerCert,
-		"peer-key-file":                  peerKey,
-		"peer-trusted-ca-file":           trusted,
-		"peer-client-cert-auth":          "true",
-		"watch-progress-notify-interval": "5s",
-		"log-level":                      u.logLevel(),
+		"name":                        h.Node,
+		"data-dir":                    layout.EtcdData,
+		"listen-client-urls":          local("https", ports.EtcdClient, "") + "," + h.EtcdURL(ports.EtcdClient),
+		"advertise-client-urls":       h.EtcdURL(ports.EtcdClient),
+		"listen-peer-urls":            h.PeerURL(),
+		"initial-advertise-peer-urls": h.PeerURL(),
+		"listen-metrics-urls":         metrics,
+		"cert-file":                   cert,
+		"key-file":                    key,
+		"trusted-ca-file":             trusted,
+		"client-cert-auth":            "true",
+		"peer-cert-file":              peerCert,
+		"peer-key-file":               peerKey,
+		"peer-trusted-ca-file":        trusted,
+		"peer-client-cert-auth":       "true",
+		progressInterval:              "5s",
+		"log-level":                   u.logLevel(),
 	}, h.Settings.Etcd.Flags)
 }

@@ -61,7 +61,9 @@ func firewall(h *host) {
 
 func (h *host) firewallScript() string {
 	var pods netip.Prefix
-	if h.IsNode() {
+	// An adopted cluster's own pod network may enforce its policies with rules that ours would come before.
+	keepsItsNetwork := h.c.Adoption != "" && h.c.Spec.Kubernetes.PodNetwork == spec.NoNetwork
+	if h.IsNode() && !keepsItsNetwork {
 		pods = h.c.Spec.Kubernetes.PodCIDR
 	}
 	openings := h.openings()

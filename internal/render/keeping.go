@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"slipway/internal/desired"
+	"slipway/internal/layout"
 )
 
 // keysByPath has, for the files that operators edit, the part of cluster.yaml that makes the same change for good.
@@ -28,7 +29,7 @@ func (h *host) keyOf(path string) string {
 	if _, isUsers := h.Settings.Files[path]; isUsers {
 		return "settings.files"
 	}
-	if strings.HasPrefix(path, registryDir+"/") {
+	if strings.HasPrefix(path, layout.RegistryDir+"/") {
 		return "settings.registries"
 	}
 	return keysByPath[path]

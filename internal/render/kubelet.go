@@ -46,7 +46,7 @@ func kubelet(h *host) {
 		layout.KubeletDir, h.c.ca.Cluster.ID()))
 	staticPods := ""
 	if h.hasStaticPods() {
-		staticPods = staticPodDir
+		staticPods = layout.StaticPodDir
 	}
 	config := h.template("kubelet.yaml", struct {
 		*facts.Host
@@ -54,9 +54,9 @@ func kubelet(h *host) {
 		DNS, Listen                                  netip.Addr
 		MaxPods                                      int
 		PodResolvConf, StaticPods                    string
-	}{h.Facts, u.trusts("ca", h.c.ca.Cluster), cert, key, h.cgroupDriver(), h.c.Spec.Kubernetes.DNSDomain, volumePluginDir,
-		h.c.DNSServiceIP(), listen, cmp.Or(h.Settings.Kubelet.MaxPods, spec.DefaultMaxPods), h.podResolvConf(),
-		staticPods})
+	}{h.Facts, u.trusts("ca", h.c.ca.Cluster), cert, key, h.Facts.CgroupDriver(), h.c.Spec.Kubernetes.DNSDomain,
+		volumePluginDir, h.c.DNSServiceIP(), listen, cmp.Or(h.Settings.Kubelet.MaxPods, spec.DefaultMaxPods),
+		h.podResolvConf(), staticPods})
 	config = h.configured(yamlFormat, config, h.Settings.Kubelet.Config)
 
 	ours := flags{

@@ -18,6 +18,7 @@ import (
 
 	"slipway/internal/desired"
 	"slipway/internal/pki"
+	"slipway/internal/record"
 	"slipway/internal/spec"
 )
 
@@ -27,6 +28,17 @@ func (c *cluster) access(state *desired.State) error {
 		Network       spec.PodNetwork
 		PublishesKeys bool
 	}{pki.AdminGroup, c.Spec.Kubernetes.PodNetwork, c.Spec.API.ServiceAccountIssuer != ""})
+}
+
+// AccessBindings returns those of the access rules that any cluster may have, whatever its pod network.
+func AccessBindings() (refs []record.Object) {
+	for _, name := range []string{
+		pki.AdminGroup, "slipway:apiserver-to-kubelet", "slipway:kubelet-renewal", "slipway:kube-proxy",
+		"slipway:issuer-discovery",
+	} {
+		refs = append(refs, record.Object{APIVersion: "rbac.authorization.k8s.io/v1", Kind: "ClusterRoleBinding", Name: name})
+	}
+	return refs
 }
 
 // image returns an image's name, which is the same on every architecture.

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"slipway/internal/layout"
 )
 
 const dockerHub = "docker.io"
@@ -64,7 +66,7 @@ func registries(h *host) {
 			// Without a server, containerd would give the registry all capabilities back.
 			name, file.Server = "_default", "https://blocked.invalid"
 		}
-		toml := public(registryDir+"/"+name+"/hosts.toml", h.template("hosts.toml", file))
+		toml := public(layout.RegistryDir+"/"+name+"/hosts.toml", h.template("hosts.toml", file))
 		// A diff must not show the headers of a file that is to lose them, either.
 		toml.Secret = file.hasHeaders() || bytes.Contains(h.Facts.Files[toml.Path].Content, []byte("header]"))
 		if file.hasHeaders() {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"slipway/internal/desired"
+	"slipway/internal/layout"
 	"slipway/internal/ports"
 	"slipway/internal/record"
 	"slipway/internal/release"
@@ -98,12 +99,12 @@ func trustRegistry(h *host) {
 	if r == nil || r.missing != "" {
 		return
 	}
-	ca := authority(registryDir+"/slipway-ca.crt", h.c.ca.Cluster.Bundle)
+	ca := authority(layout.RegistryDir+"/slipway-ca.crt", h.c.ca.Cluster.Bundle)
 	login := base64.StdEncoding.EncodeToString([]byte(registryNodeUser + ":" + h.c.derive("registry "+registryNodeUser)))
 	content := h.template("own-registry.toml", struct{ URL, CA, Login string }{r.pullURL(), h.add(ca), login})
-	h.add(secret(registryDir+"/"+net.JoinHostPort(registryHost, strconv.Itoa(registryPort))+"/hosts.toml", content))
+	h.add(secret(layout.RegistryDir+"/"+net.JoinHostPort(registryHost, strconv.Itoa(registryPort))+"/hosts.toml", content))
 	for _, name := range r.outside {
-		h.add(secret(registryDir+"/"+net.JoinHostPort(name, strconv.Itoa(r.NodePort))+"/hosts.toml", content))
+		h.add(secret(layout.RegistryDir+"/"+net.JoinHostPort(name, strconv.Itoa(r.NodePort))+"/hosts.toml", content))
 	}
 }
 

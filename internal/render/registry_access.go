@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"slipway/internal/layout"
 	"slipway/internal/pki"
 	"slipway/internal/spec"
 )
@@ -23,7 +24,7 @@ func (h *host) registryAccess(name string, cfg spec.RegistryAccess) registryAcce
 	fail := func(format string, args ...any) {
 		h.check(fmt.Errorf("settings.registries.access.%q: %s", name, fmt.Sprintf(format, args...)))
 	}
-	folder, access := registryDir+"/"+name, registryAccess{Headers: map[string]string{}}
+	folder, access := layout.RegistryDir+"/"+name, registryAccess{Headers: map[string]string{}}
 	if cfg.CA != "" {
 		// Go's PEM reader, which containerd uses too, finds no block behind a byte-order mark.
 		ca := strings.TrimPrefix(h.c.HostFiles[cfg.CA], "\ufeff")

@@ -37,6 +37,8 @@ type Input struct {
 	// AsFirstRelease leaves out what later releases have corrected, so that a plan which the first one saved
 	// still does exactly what was reviewed.
 	AsFirstRelease bool
+	// Adoption is the stage of a cluster that kubeadm made, and empty for any other.
+	Adoption record.AdoptionStage
 	// GatewayAPI is set when the router is to serve it.
 	GatewayAPI bool
 	// Definitions are those that the cluster lacks, or has in an older version of Slipway's.

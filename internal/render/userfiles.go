@@ -13,9 +13,6 @@ import (
 	"slipway/internal/spec"
 )
 
-// staticPodDir is where a kubelet finds static pods, as with kubeadm.
-const staticPodDir = layout.KubernetesDir + "/manifests"
-
 // userFiles adds settings.files. It comes last, when the host's units and Slipway's own files are known.
 func userFiles(h *host) {
 	for _, name := range slices.Sorted(maps.Keys(h.Settings.Files)) {
@@ -60,7 +57,7 @@ func (h *host) userFile(name string, cfg spec.File) desired.File {
 
 func (h *host) hasStaticPods() bool {
 	for name := range h.Settings.Files {
-		if path.Dir(name) == staticPodDir {
+		if path.Dir(name) == layout.StaticPodDir {
 			return true
 		}
 	}

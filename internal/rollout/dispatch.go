@@ -109,6 +109,16 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 	case plan.Forget:
 		return r.forget(ctx, h)
 
+	// Hosts of kubeadm's.
+	case plan.TakeOver:
+		return r.takeOver(ctx, h, a, task)
+	case plan.HandBack:
+		return r.handBack(ctx, h, a, task)
+	case plan.Disown:
+		return r.writer(h.Name).Disown(ctx)
+	case plan.RecordAdoption:
+		return r.recordAdoption(ctx, a)
+
 	// Backups.
 	case plan.TakeBackup:
 		return r.takeBackup(ctx, h, a)

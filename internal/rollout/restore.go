@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 )
 
 func (r *Rollout) takeBackup(ctx context.Context, h *topology.Host, a plan.TakeBackup) error {
-	stored := versions.ForBackup(r.topology, r.Decision.Stored)
+	stored := versions.ForBackup(r.topology, cmp.Or(r.Decision.Stored, r.store.Current()))
 	snapshot := func(w io.Writer) error { return r.Etcd.Snapshot(ctx, w) }
 	stream, sink := io.Pipe()
 	defer func() { _ = stream.Close() }()

@@ -128,6 +128,10 @@ func (h reader) Process(ctx context.Context, unit string) (state facts.Process, 
 	return state, err
 }
 
+func (reader) Installation(context.Context, []string) (*facts.Installation, error) {
+	return nil, errNotSimulated
+}
+
 func (reader) Journal(context.Context, []string, bool) string { return "" }
 
 func (h reader) HasRebooted(ctx context.Context) (rebooted bool, err error) {

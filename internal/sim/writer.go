@@ -280,7 +280,7 @@ func (w writer) Clean(ctx context.Context, a plan.Clean) error {
 	})
 }
 
-// errNotSimulated is for what only the end-to-end tests cover: hooks, restores, and programs passed between hosts.
+// errNotSimulated is for what only the end-to-end tests cover: hooks, restores, adoptions and shared programs.
 var errNotSimulated = errors.New("the simulator does not have this")
 
 func (writer) Serve(context.Context, netip.Addr, string) {}
@@ -293,3 +293,8 @@ func (writer) KeepRecord(context.Context, string) error              { return er
 func (writer) BeginHook(context.Context, desired.Hook, []byte) error { return errNotSimulated }
 func (writer) RunHook(context.Context, desired.Hook) ([]byte, error) { return nil, errNotSimulated }
 func (writer) EndHook(context.Context, desired.Hook) error           { return errNotSimulated }
+func (writer) BeginTakeover(context.Context, plan.TakeOver) error    { return errNotSimulated }
+func (writer) DisplaceKubeadm(context.Context, plan.TakeOver) error  { return errNotSimulated }
+func (writer) EndTakeover(context.Context) error                     { return errNotSimulated }
+func (writer) HandBack(context.Context) error                        { return errNotSimulated }
+func (writer) Disown(context.Context) error                          { return errNotSimulated }

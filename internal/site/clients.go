@@ -30,6 +30,7 @@ func (s *Site) Connect(ends world.Endpoints) (*etcd.Client, *kube.Client, error)
 	if err != nil {
 		return nil, nil, err
 	}
+	apiTLS.ServerName = "kubernetes" // kubeadm's certificates lack localhost.
 	api, err := kube.New(apiTLS, ends.Record.APIPort, s.conns(ends.API))
 	return etcd.New(etcdTLS, s.conns(ends.Etcd)), api, err
 }

@@ -11,7 +11,7 @@ import (
 // maxUpstreams is the limit of CoreDNS's forward plugin.
 const maxUpstreams = 15
 
-// ClusterDNS configures CoreDNS, which every cluster has.
+// ClusterDNS configures CoreDNS.
 type ClusterDNS struct {
 	// The name servers for names outside the cluster, each as `ADDRESS` or `ADDRESS:PORT`.
 	// Unset, they are those of the node that a CoreDNS pod runs on.
@@ -48,6 +48,11 @@ func ParseNameServer(text string) (netip.AddrPort, error) {
 
 func (v validator) checkDNS() {
 	dns := v.Services.DNS
+	isConfigured := len(dns.Upstreams)+len(dns.StubZones)+len(dns.Plugins)+len(dns.Corefile) > 0
+	if isConfigured && !v.Kubernetes.RunsCoreDNS() {
+		v.fail(keyPath{"services", "dns"}, "this configures Slipway's CoreDNS, and kubernetes.coreDNS is false; "+
+			"remove one of the two")
+	}
 	v.checkNameServers(keyPath{"services", "dns", "upstreams"}, dns.Upstreams)
 	written := map[string]Zone{}
 	for _, zone := range slices.Sorted(maps.Keys(dns.StubZones)) {

@@ -38,6 +38,14 @@ type Component struct {
 // A Flag is the values that a flag is given. In cluster.yaml, a single value needs no list around it.
 type Flag []string
 
+// MarshalYAML writes a single value without a list.
+func (f Flag) MarshalYAML() (any, error) {
+	if len(f) == 1 {
+		return f[0], nil
+	}
+	return []string(f), nil
+}
+
 // Configurable is a component that has a configuration file.
 type Configurable struct {
 	// Fields of its configuration file, which are merged over Slipway's. A null removes one of those.

@@ -126,10 +126,12 @@ type Kubernetes struct {
 	// and a new one gets the newest; a new `local` one on `packages` gets the newest prebuilt one.
 	Version string `yaml:"version,omitempty" check:"version"`
 	// `flat`, the default, lets all pods reach each other. `multitenant` keeps namespaces apart.
-	// `none` leaves the network to a CNI plugin of your own; that choice cannot change later.
+	// `none` leaves the network to a CNI plugin of your own; only an adopted cluster can change that later.
 	PodNetwork PodNetwork `yaml:"podNetwork,omitempty"`
 	// `false` leaves Services to your own pod network, as Cilium can serve them. It needs `podNetwork: none`.
 	KubeProxy *bool `yaml:"kubeProxy,omitempty"`
+	// `false` leaves the cluster's DNS to you, as an adopted cluster's is.
+	CoreDNS *bool `yaml:"coreDNS,omitempty"`
 	// Serve the metrics of etcd, the controller manager, the scheduler and kube-proxy to the nodes and their pods.
 	ExposeMetrics bool `yaml:"exposeMetrics,omitempty"`
 	// The range that pod addresses come from. It cannot change later.
@@ -148,6 +150,9 @@ type Kubernetes struct {
 
 // RunsKubeProxy reports whether the nodes run kube-proxy.
 func (k Kubernetes) RunsKubeProxy() bool { return k.KubeProxy == nil || *k.KubeProxy }
+
+// RunsCoreDNS reports whether Slipway brings the cluster's DNS.
+func (k Kubernetes) RunsCoreDNS() bool { return k.CoreDNS == nil || *k.CoreDNS }
 
 // DNSServiceIP is the tenth address of the Service range, as is usual.
 func (k Kubernetes) DNSServiceIP() netip.Addr {

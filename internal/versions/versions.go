@@ -45,11 +45,14 @@ func Choose(in Input) (Choice, error) {
 	if err != nil {
 		return Choice{}, err
 	}
+	r, etcdNotes := in.patchAdoptedEtcdFirst(r)
 	r, err = in.followEtcdRules(r)
 	if err != nil {
 		return Choice{}, err
 	}
-	choice, err := in.followContainerdRules(r)
+	choice, err := in.followContainerdRules(in.keepAdoptedContainerd(r))
+	choice.Notes = append(choice.Notes, etcdNotes...)
+	choice.Interim = choice.Interim || len(etcdNotes) > 0 && in.Refresh && len(in.Skipped) == 0
 	if len(kept) > 0 {
 		const text = "this Slipway has newer versions of %s; `slipway up --refresh-components` moves to them"
 		choice.Notes = append(choice.Notes, fmt.Sprintf(text, strings.Join(kept, ", ")))
@@ -75,6 +78,8 @@ func Running(c *topology.Cluster, r *record.Record) string {
 func ForBackup(c *topology.Cluster, stored *record.Record) *record.Record {
 	r := stored.Clone()
 	r.Kubernetes = Running(c, stored)
+	// A restore leaves nothing running of kubeadm's.
+	r.Adoption = r.Adoption.At(record.Adopted)
 	return r
 }
 
@@ -125,7 +130,8 @@ func (in Input) keepComponents(r release.Release) (_ release.Release, outdated [
 		if offered == "" || offered == s.Version || pinned || release.FollowsKubernetes(s.Component) {
 			continue
 		}
-		onItsWay := slices.Contains(r.Intermediates(s.Component), s.Version)
+		cameWithIt := s.Version == in.Record.Adoption.Version(s.Component)
+		onItsWay := slices.Contains(r.Intermediates(s.Component), s.Version) && !cameWithIt
 		older := release.Compare(s.Version, offered) < 0
 		if onItsWay || older && in.Refresh {
 			continue

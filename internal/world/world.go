@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"slipway/internal/facts"
+	"slipway/internal/kubeadm"
 	"slipway/internal/provider"
 	"slipway/internal/record"
 	"slipway/internal/remote"
@@ -33,6 +34,8 @@ type World struct {
 	// Etcd is etcd's member list. It is a known nil if the members that were asked rule a quorum out.
 	Etcd Seen[[]facts.EtcdMember]
 	API  Seen[facts.API]
+	// Kubeadm is what another installer has set up. It is looked at only for an adoption, while there is no record.
+	Kubeadm Seen[*kubeadm.Survey]
 
 	// These cost more, and are observed only where a drain, an upgrade or a rotation may need them.
 	Pods           Seen[[]*corev1.Pod]
