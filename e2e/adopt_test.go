@@ -65,9 +65,11 @@ func (k kubeadmSite) describesItsCluster(t *testing.T) {
 
 	k.slipway(t, "up", "--yes").fails(t, "cp1: it already has kubelet", "slipway up --adopt", "nothing was changed")
 	k.slipway(t, "up", "--adopt").fails(t, "cp1: take over from kubeadm", "add --yes")
-	k.slipway(t, "up", "--adopt", "--yes", "--set", "kubernetes.version=1.34.3").fails(t, "an adoption changes no version")
+	k.slipway(t, "up", "--adopt", "--yes", "--set", "kubernetes.version=1.34.3").
+		fails(t, "an adoption changes no version")
 	k.edit(t, "audit-policy-file:", "audit-log-format:")
-	k.slipway(t, "up", "--adopt", "--yes").fails(t, "settings.apiServer.flags.audit-policy-file now, which the spec lacks")
+	k.slipway(t, "up", "--adopt", "--yes").
+		fails(t, "settings.apiServer.flags.audit-policy-file now, which the spec lacks")
 	k.configure(t, "")
 	for name, s := range k.servers {
 		if s.has(t, "/var/lib/slipway") || s.has(t, "/opt/slipway") {
@@ -101,9 +103,11 @@ func (k kubeadmSite) takesOverUnderTraffic(t *testing.T) {
 	wantSame(t, "the Nodes", k.kubectl(t, "get", "nodes", "-o", identities).ok(t), nodes)
 	wantSame(t, "the CA", k.servers["cp3"].sh(t, "cat /etc/kubernetes/pki/ca.crt").ok(t), ca)
 	wantSame(t, "the pod's data", k.inPod(t, "deployment/data", "cat /data/file").ok(t), "precious")
-	wantSame(t, "the static pods", k.kubectl(t, "get", "pods", "-A", "-l", "tier=control-plane", "-o", "name").ok(t), "")
+	staticPods := k.kubectl(t, "get", "pods", "-A", "-l", "tier=control-plane", "-o", "name").ok(t)
+	wantSame(t, "the static pods", staticPods, "")
 	wantText(t, k.kubectl(t, "--kubeconfig", os.DevNull, "--server", "https://"+k.thisMachine()+":6443",
-		"--insecure-skip-tls-verify", "--token", token, "auth", "whoami").ok(t), "system:serviceaccount:default:default")
+		"--insecure-skip-tls-verify", "--token", token, "auth", "whoami").ok(t),
+		"system:serviceaccount:default:default")
 	k.healthyNow(t)
 	k.wantEmptyPlan(t)
 
@@ -125,7 +129,8 @@ func (k kubeadmSite) addsAWorker(t *testing.T) {
 	here(t, extra.feed(os.Getenv(kubectlEnv), "cat >/usr/local/bin/kubectl; chmod +x /usr/local/bin/kubectl")).ok(t)
 	eventually(t, time.Minute, "a pod on the new worker reaches the app by name", func() error {
 		return k.kubectl(t, "run", "visitor", "--rm", "-i", "--restart=Never", "--image=slipway.invalid/busybox:test",
-			`--overrides={"spec": {"nodeName": "extra"}}`, "--", "timeout", "5", "wget", "-qO-", "http://app/name").err()
+			`--overrides={"spec": {"nodeName": "extra"}}`,
+			"--", "timeout", "5", "wget", "-qO-", "http://app/name").err()
 	})
 	k.slipway(t, "adopt", "--undo", "--yes").fails(t, "extra has come since the adoption")
 }
@@ -152,7 +157,8 @@ func (k kubeadmSite) movesToSlipwaysOwn(t *testing.T) {
 	k.slipway(t, "certs", "rotate-encryption-key", "--yes").ok(t)
 	k.servers["cp1"].sh(t, "! grep -Eq 'aescbc|identity' /etc/kubernetes/encryption.yaml").ok(t)
 
-	k.kubectl(t, "delete", "-n", "kube-system", "daemonset/site-network", "daemonset/kube-proxy", "--cascade=foreground").ok(t)
+	k.kubectl(t, "delete", "-n", "kube-system", "daemonset/site-network", "daemonset/kube-proxy",
+		"--cascade=foreground").ok(t)
 	for _, s := range k.servers {
 		s.sh(t, `rm /etc/cni/net.d/20-site.conflist; ip link del site0 || true
 			ip route | grep '^10\.200\..* via ' | while read -r route; do ip route del $route; done`).ok(t)
@@ -180,7 +186,8 @@ func TestAdoptKubespray(t *testing.T) {
 	k := newKubeadmSite(t, nodes...)
 	k.layOutAsKubespray(t, nodes)
 	k.install(t, "kubespray.yaml", nodes[:2], nodes[2:])
-	k.servers["node3"].sh(t, "printf %s "+quote(k.file(t, "static-pod.yaml"))+" >/etc/kubernetes/manifests/helper.yml").ok(t)
+	staticPod := quote(k.file(t, "static-pod.yaml"))
+	k.servers["node3"].sh(t, "printf %s "+staticPod+" >/etc/kubernetes/manifests/helper.yml").ok(t)
 	eventually(t, time.Minute, "the static pod runs", func() error {
 		return k.kubectl(t, "wait", "--for=condition=Ready", "-n", "kube-system", "pod/helper-node3").err()
 	})
@@ -238,8 +245,10 @@ func (k kubeadmSite) layOutAsKubespray(t *testing.T, nodes []string) {
 // installersFiles returns a checksum of each file that kubeadm's components read, and of each enabled unit.
 func (k kubeadmSite) installersFiles(t *testing.T, names []string) (all string) {
 	for _, name := range names {
-		all += name + ":\n" + k.servers[name].sh(t, `find /etc/kubernetes /etc/containerd /etc/systemd/system /etc/hosts \
-			/var/lib/kubelet/config.yaml \( -type f -exec cksum {} + \) -o \( -type l -printf '%p %l\n' \) | sort`).ok(t) + "\n"
+		listed := k.servers[name].sh(t, `find /etc/kubernetes /etc/containerd /etc/systemd/system \
+			/etc/hosts /var/lib/kubelet/config.yaml \
+			\( -type f -exec cksum {} + \) -o \( -type l -printf '%p %l\n' \) | sort`)
+		all += name + ":\n" + listed.ok(t) + "\n"
 	}
 	return all
 }

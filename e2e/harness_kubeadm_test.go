@@ -76,8 +76,10 @@ func (k *kubeadmSite) copyPrograms(t *testing.T, from server) {
 	k.driver = from.sh(t, "sed -n 's/^cgroupDriver: //p' /var/lib/kubelet/config.yaml").ok(t)
 	check(t, tarball.WriteToFile(k.vendor+"/busybox.tar", name.MustParseReference("slipway.invalid/busybox:test"),
 		busyboxImage(t)))
-	here(t, from.feed("/dev/null", "tar -cf - -C /opt/slipway containerd runc cni-plugins kubelet kubectl etcd pause coredns")+
-		fmt.Sprintf(` | tar -xf - -C %[1]s; cp -L "$SLIPWAY_TEST_KUBEADM" %[1]s; tar -cf %[1]s.tar -C %[1]s .`, k.vendor)).ok(t)
+	const programs = "containerd runc cni-plugins kubelet kubectl etcd pause coredns"
+	here(t, from.feed("/dev/null", "tar -cf - -C /opt/slipway "+programs)+
+		fmt.Sprintf(` | tar -xf - -C %[1]s; cp -L "$SLIPWAY_TEST_KUBEADM" %[1]s
+			tar -cf %[1]s.tar -C %[1]s .`, k.vendor)).ok(t)
 	t.Cleanup(func() { _ = os.Remove(k.vendor + ".tar") })
 }
 
@@ -92,11 +94,14 @@ func (k kubeadmSite) serveImages(t *testing.T, from server) (address string) {
 	// wrap gives a program the shell, and whatever it and further programs of the host load.
 	wrap := func(program string, more ...string) v1.Image {
 		layer := from.sh(t, fmt.Sprintf(`cd /; set -- $(ls -d /opt/slipway/%s/*/%[1]s %s)
-			libraries=$(find "$@" -type f -o -type l | xargs ldd 2>/dev/null | sed -n 's|^\t[^/]*\(/[^ ]*\) (.*|\1|p' | sort -u)
-			tar -chf - --hard-dereference --transform 's|^opt/.*/|usr/local/bin/|; s|^lib|usr/lib|' "$@" $libraries 2>/dev/null`,
+			libraries=$(find "$@" -type f -o -type l | xargs ldd 2>/dev/null |
+				sed -n 's|^\t[^/]*\(/[^ ]*\) (.*|\1|p' | sort -u)
+			tar -chf - --hard-dereference --transform 's|^opt/.*/|usr/local/bin/|; s|^lib|usr/lib|' \
+				"$@" $libraries 2>/dev/null`,
 			program, strings.Join(more, " ")))
 		layer.ok(t)
-		image, err := mutate.AppendLayers(busyboxImage(t), static.NewLayer([]byte(layer.stdout), types.DockerUncompressedLayer))
+		image, err := mutate.AppendLayers(busyboxImage(t),
+			static.NewLayer([]byte(layer.stdout), types.DockerUncompressedLayer))
 		check(t, err)
 		image, err = mutate.Config(image, v1.Config{Env: []string{"PATH=/usr/local/bin:/usr/sbin:/bin"}})
 		check(t, err)
@@ -107,7 +112,8 @@ func (k kubeadmSite) serveImages(t *testing.T, from server) (address string) {
 	}
 	push("etcd:"+k.versions["etcd"]+"-0", wrap("etcd"))
 	push("kubectl:1", wrap("kubectl"))
-	push("kube-proxy:v1.33.4", wrap("kube-proxy", "/usr/sbin/ip*tables /usr/sbin/ip*tables-save /usr/sbin/ip*tables-restore",
+	push("kube-proxy:v1.33.4", wrap("kube-proxy",
+		"/usr/sbin/ip*tables /usr/sbin/ip*tables-save /usr/sbin/ip*tables-restore",
 		"/usr/lib/*/xtables /etc/protocols"))
 	for component, tag := range map[string]string{"pause": "3.10.1", "coredns": "v" + k.versions["coredns"]} {
 		archives, err := filepath.Glob(filepath.Join(k.vendor, component, "*", "image.tar"))
@@ -152,7 +158,8 @@ func (k kubeadmSite) awaitSystem(t *testing.T) {
 		if err := k.kubectl(t, "wait", "--for=condition=Ready", "nodes", "--all", "--timeout=10s").err(); err != nil {
 			return fmt.Errorf("%w\n%s", err, k.kubectl(t, "get", "pods", "-A", "-o", "wide").stdout)
 		}
-		return k.kubectl(t, "wait", "--for=condition=Ready", "pods", "--all", "-n", "kube-system", "--timeout=10s").err()
+		return k.kubectl(t, "wait", "--for=condition=Ready", "pods", "--all", "-n", "kube-system",
+			"--timeout=10s").err()
 	})
 }
 
@@ -170,7 +177,8 @@ func (k kubeadmSite) balance(t *testing.T, names []string) {
 			go func() {
 				defer func() { _ = client.Close() }()
 				for i := range names {
-					if server, err := net.Dial("tcp", k.servers[names[(turn+i)%len(names)]].address+":6443"); err == nil {
+					next := k.servers[names[(turn+i)%len(names)]]
+					if server, err := net.Dial("tcp", next.address+":6443"); err == nil {
 						end := sync.OnceFunc(func() { _ = server.Close() })
 						go func() { _, _ = io.Copy(server, client); end() }()
 						_, _ = io.Copy(client, server)
@@ -186,7 +194,8 @@ func (k kubeadmSite) balance(t *testing.T, names []string) {
 // containers returns the ID and the restart count of each container that is not of kubeadm's control plane.
 func (k kubeadmSite) containers(t *testing.T) string {
 	t.Helper()
-	const each = `{range .items[*]}{.metadata.name}{range .status.containerStatuses[*]} {.containerID} {.restartCount}{end}{"\n"}{end}`
+	const each = `{range .items[*]}{.metadata.name}` +
+		`{range .status.containerStatuses[*]} {.containerID} {.restartCount}{end}{"\n"}{end}`
 	return k.kubectl(t, "get", "pods", "-A", "-l", "tier!=control-plane", "-o", "jsonpath="+each).ok(t)
 }
 

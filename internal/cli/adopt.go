@@ -59,7 +59,8 @@ func (a *app) adoptFlag(cmd *cobra.Command) *cobra.Command {
 func (a *app) describeCluster(cmd *cobra.Command, first, name string, ssh spec.SSH) error {
 	setsOther := func(set string) bool { return !strings.HasPrefix(set, "ssh.") }
 	if len(a.files)+len(a.kept) > 0 || a.output == "json" || slices.ContainsFunc(a.sets, setsOther) {
-		return errors.New("this prints a new spec, and takes only the ways to log in: use -i, or --set for keys under ssh")
+		return errors.New("this prints a new spec, and takes only the ways to log in: " +
+			"use -i, or --set for keys under ssh")
 	}
 	logins, err := a.inventoryLogins(name)
 	if err != nil {

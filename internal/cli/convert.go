@@ -43,7 +43,8 @@ func (a *app) convert() *cobra.Command {
 func (a *app) warnOfInventorySecrets() {
 	for _, env := range slices.Sorted(maps.Keys(a.secrets)) {
 		secret := a.secrets[env]
-		a.warn(fmt.Sprintf("%s: %s: its secret stays out of the spec; export it as %s", secret.At, secret.Variable, env))
+		a.warn(fmt.Sprintf("%s: %s: its secret stays out of the spec; export it as %s",
+			secret.At, secret.Variable, env))
 	}
 }
 

@@ -58,7 +58,8 @@ func (r *round) resumeAdoption(stored *record.Record) (*Decision, error) {
 	}
 	for _, h := range d.Topology.Hosts {
 		if entry, recorded := stored.Hosts[h.Name]; !recorded || !slices.Equal(entry.Roles, h.Entry().Roles) {
-			return nil, fmt.Errorf("%s is new or has new roles: change that back until the adoption has finished", h.Name)
+			return nil, fmt.Errorf("%s is new or has new roles: change that back until the adoption has finished",
+				h.Name)
 		}
 	}
 	for _, h := range d.Topology.Leaving {
@@ -127,7 +128,8 @@ func (r *round) planAdoption(d *Decision, live facts.Cluster, skipped map[string
 	finishes := func(op *plan.Op) bool { return op.Action == plan.RecordAdoption{Stage: record.Adopted} }
 	switch {
 	case slices.ContainsFunc(d.Ops, finishes):
-		d.Next, d.Notes = Converge{}, append(d.Notes, "the same run then labels the Nodes, installs any services of the "+
+		d.Next = Converge{}
+		d.Notes = append(d.Notes, "the same run then labels the Nodes, installs any services of the "+
 			"spec, and restarts each API server once more, so that it checks the kubelets' new certificates")
 	case d.Partial:
 		d.Next, d.Notes = Converge{}, append(d.Notes, "the same run plans the other hosts once etcd and the API answer")

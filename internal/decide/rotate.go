@@ -200,8 +200,8 @@ func (r *round) reissueTokens() ([]*plan.Op, error) {
 func (RotateEncryptionKey) step(_ *round, settled *Decision) (rotationStep, error) {
 	for _, h := range settled.Topology.With(spec.ControlPlane) {
 		if _, isUsers := h.Settings.APIServer.Flags["encryption-provider-config"]; isUsers {
-			return rotationStep{}, fmt.Errorf("%s encrypts Secrets by a file of yours, so a new key of Slipway's would "+
-				"change nothing: replace the key in that file", h.Name)
+			return rotationStep{}, fmt.Errorf("%s encrypts Secrets by a file of yours, so a new key of "+
+				"Slipway's would change nothing: replace the key in that file", h.Name)
 		}
 	}
 	keys, last := pki.AdvanceEncryption(settled.Record.Keys)

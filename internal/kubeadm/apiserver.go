@@ -103,7 +103,8 @@ func (h *host) adminServer() string {
 // readAnonymousAccess keeps it as wide as it is, and no narrower than the health checks, which Slipway's proxies make.
 func (h *host) readAnonymousAccess(p *program) {
 	isOff := strings.EqualFold(p.flags.take("anonymous-auth"), "false")
-	hasOIDC := slices.ContainsFunc(sortedKeys(p.flags), func(name string) bool { return strings.HasPrefix(name, "oidc-") })
+	isForOIDC := func(name string) bool { return strings.HasPrefix(name, "oidc-") }
+	hasOIDC := slices.ContainsFunc(sortedKeys(p.flags), isForOIDC)
 	ownFile := p.flags.last("authentication-config")
 	switch {
 	case ownFile == "" && !isOff:

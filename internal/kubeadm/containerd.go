@@ -92,7 +92,8 @@ func tomlFields(text []byte) Settings {
 }
 
 func isPlainRunc(program any) bool {
-	return slices.Contains([]any{"runc", "/usr/local/bin/runc", "/usr/local/sbin/runc", "/usr/sbin/runc", "/usr/bin/runc"},
+	return slices.Contains(
+		[]any{"runc", "/usr/local/bin/runc", "/usr/local/sbin/runc", "/usr/sbin/runc", "/usr/bin/runc"},
 		program)
 }
 

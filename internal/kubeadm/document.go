@@ -81,8 +81,9 @@ type Login struct {
 
 func (l Logins) document() *document {
 	return &document{
-		APIVersion: spec.APIVersion, Kind: "Cluster", Name: l.Cluster, Provider: spec.Provider{SSH: &spec.SSHProvider{}},
-		SSH: l.SSH, Settings: Settings{}, Pools: map[string]*poolEntry{}, Hosts: map[string]*hostEntry{},
+		APIVersion: spec.APIVersion, Kind: "Cluster", Name: l.Cluster,
+		Provider: spec.Provider{SSH: &spec.SSHProvider{}},
+		SSH:      l.SSH, Settings: Settings{}, Pools: map[string]*poolEntry{}, Hosts: map[string]*hostEntry{},
 	}
 }
 
@@ -103,7 +104,8 @@ func (c *Cluster) Spec(logins Logins) ([]byte, error) {
 	d, n := logins.document(), c.Network
 	d.Protect = true
 	k := &d.Kubernetes
-	k.Version, k.PodNetwork, k.KubeProxy, k.CoreDNS = c.Versions[release.Kubelet], spec.NoNetwork, new(false), new(false)
+	k.Version = c.Versions[release.Kubelet]
+	k.PodNetwork, k.KubeProxy, k.CoreDNS = spec.NoNetwork, new(false), new(false)
 	k.PodCIDR, k.PodIPv6CIDR, k.NodePrefix = textOf(n.PodCIDR), textOf(n.PodIPv6CIDR), c.nodePrefix()
 	k.ServiceCIDR, k.ServiceIPv6CIDR, k.DNSDomain = textOf(n.ServiceCIDR), textOf(n.ServiceIPv6CIDR), n.DNSDomain
 	d.API.Port, d.API.PublicName, d.API.ExtraNames = c.APIPort, c.Endpoint, c.Names
@@ -214,7 +216,9 @@ func share(members []*Member, k key) bool {
 	first := members[0].Settings[k]
 	differs := func(m *Member) bool { return !reflect.DeepEqual(m.Settings[k], first) }
 	isItsOwn := strings.HasSuffix(k.String(), "provider-id") || strings.HasSuffix(k.String(), "providerID") ||
-		slices.ContainsFunc(members[0].ownWords, func(word string) bool { return strings.Contains(fmt.Sprint(first), word) })
+		slices.ContainsFunc(members[0].ownWords, func(word string) bool {
+			return strings.Contains(fmt.Sprint(first), word)
+		})
 	return first != nil && !slices.ContainsFunc(members, differs) && (len(members) > 1 || !isItsOwn)
 }
 

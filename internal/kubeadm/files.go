@@ -22,7 +22,9 @@ var systemFolders = []string{"/etc/ssl/certs/", "/etc/pki/", "/etc/ca-certificat
 // carryValue returns a flag's value as a unit needs it. If it names a file, that goes into the settings too.
 func (h *host) carryValue(p *program, value string) string {
 	source := p.onHost(value)
-	isSystems := slices.ContainsFunc(systemFolders, func(folder string) bool { return strings.HasPrefix(value, folder) })
+	isSystems := slices.ContainsFunc(systemFolders, func(folder string) bool {
+		return strings.HasPrefix(value, folder)
+	})
 	if !path.IsAbs(source) || isSystems && source == value {
 		return value
 	}

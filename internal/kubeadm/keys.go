@@ -78,7 +78,8 @@ func (h *host) encryption(p *program) (providers []string) {
 		}
 	}
 	err := yaml.Unmarshal(h.needed(p.onHost(p.flags.last(flag)), "the encryption configuration"), &config)
-	isPlain := err == nil && len(config.Resources) == 1 && slices.Equal(config.Resources[0].Resources, []string{"secrets"})
+	isPlain := err == nil && len(config.Resources) == 1 &&
+		slices.Equal(config.Resources[0].Resources, []string{"secrets"})
 	for i := 0; isPlain && i < len(config.Resources[0].Providers); i++ {
 		provider := config.Resources[0].Providers[i]
 		text, _ := json.Marshal(provider) // It came from JSON.

@@ -58,7 +58,8 @@ func (h *host) readKubelet() {
 	config := h.fieldsOf(p.takePath("config"), "the kubelet's configuration")
 	dropUnsetFields(config)
 	h.kubelet = &kubeletInfo{
-		ca:        h.authority(config.takeText("authentication", "x509", "clientCAFile"), "the CA that the kubelet trusts"),
+		ca: h.authority(config.takeText("authentication", "x509", "clientCAFile"),
+			"the CA that the kubelet trusts"),
 		dnsDomain: cmp.Or(p.flags.take("cluster-domain"), config.takeText("clusterDomain")),
 	}
 	// /var/run is a link to /run.

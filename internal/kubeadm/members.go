@@ -143,7 +143,8 @@ func Unread(s Survey) (addresses []string) {
 	}
 	isRead := func(text string) bool {
 		address, _ := netip.ParseAddr(text)
-		return address.IsLoopback() || text == "localhost" || text == "" || slices.ContainsFunc(s.Hosts, func(h Host) bool {
+		isThisHost := address.IsLoopback() || text == "localhost" || text == ""
+		return isThisHost || slices.ContainsFunc(s.Hosts, func(h Host) bool {
 			_, hasAddress := h.Facts.Find(address)
 			return hasAddress || strings.EqualFold(text, h.NodeName())
 		})

@@ -15,7 +15,9 @@ import (
 func (r *reading) readNetwork() {
 	n := &r.Network
 	n.OwnCNI = true
-	n.ServiceCIDR, n.ServiceIPv6CIDR = r.ranges("the range of Services", func(h *host) string { return h.api.serviceRanges })
+	n.ServiceCIDR, n.ServiceIPv6CIDR = r.ranges("the range of Services", func(h *host) string {
+		return h.api.serviceRanges
+	})
 	n.PodCIDR, n.PodIPv6CIDR = r.ranges("the range of pods", func(h *host) string { return h.controllers.podRanges })
 	n.NodePrefix, _ = strconv.Atoi(r.controlPlane[0].controllers.nodePrefix)
 	if kubelet := r.controlPlane[0].kubelet; kubelet != nil {

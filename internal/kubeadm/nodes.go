@@ -44,7 +44,8 @@ func chosenLabels(node *corev1.Node) map[string]string {
 		"beta.kubernetes.io/os", "beta.kubernetes.io/arch",
 	}
 	for _, entry := range node.ManagedFields {
-		isPersons := strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "kubeadm" || entry.Manager == "kubelet"
+		isPersons := strings.HasPrefix(entry.Manager, "kubectl") ||
+			entry.Manager == "kubeadm" || entry.Manager == "kubelet"
 		if !isPersons {
 			automatic = append(automatic, labelsManagedIn(entry)...)
 		}

@@ -29,7 +29,8 @@ func Unadopt(t *topology.Cluster, stored *record.Record, access []record.Object)
 	}
 	for _, h := range p.stillSlipways() {
 		change := Change{Verb: Restart, What: "Kubernetes", Why: "from kubeadm's files; its pods run on"}
-		last = p.add(&Op{Host: h, Action: HandBack{p.handoverGate(h)}, Effect: Disrupts, Changes: []Change{change}}, last)
+		op := &Op{Host: h, Action: HandBack{p.handoverGate(h)}, Effect: Disrupts, Changes: []Change{change}}
+		last = p.add(op, last)
 	}
 	if len(access) > 0 {
 		op := &Op{Action: PruneObjects{Objects: access}, Effect: Disrupts}
@@ -52,7 +53,10 @@ func (p *planner) stillSlipways() []*topology.Host {
 	})
 	rank := func(h *topology.Host) int {
 		return slices.Index([]bool{
-			h.Facts.Takeover == facts.PartlyTakenOver, !h.Is(spec.ControlPlane, spec.Etcd), h.Is(spec.ControlPlane), true,
+			h.Facts.Takeover == facts.PartlyTakenOver,
+			!h.Is(spec.ControlPlane, spec.Etcd),
+			h.Is(spec.ControlPlane),
+			true,
 		}, true)
 	}
 	slices.SortStableFunc(hosts, func(a, b *topology.Host) int { return rank(a) - rank(b) })

@@ -172,8 +172,8 @@ func (p *planner) storeRecord() (*Op, error) {
 	case next.Loading():
 		change.Why = "it becomes the backup's, with its keys"
 	case p.Stored.Network.OwnCNI && !next.Network.OwnCNI:
-		changes := []Change{change, {Verb: Update, What: "the pod network", Why: "Slipway's takes the place of yours, " +
-			"which you must have removed; the pods that run must then be replaced"}}
+		changes := []Change{change, {Verb: Update, What: "the pod network", Why: "Slipway's takes the place " +
+			"of yours, which you must have removed; the pods that run must then be replaced"}}
 		return &Op{Action: StoreRecord{next}, Effect: Disrupts, Changes: changes}, nil
 	case !next.SameAs(p.Stored):
 	case behind:

@@ -36,7 +36,8 @@ func AccessBindings() (refs []record.Object) {
 		pki.AdminGroup, "slipway:apiserver-to-kubelet", "slipway:kubelet-renewal", "slipway:kube-proxy",
 		"slipway:issuer-discovery",
 	} {
-		refs = append(refs, record.Object{APIVersion: "rbac.authorization.k8s.io/v1", Kind: "ClusterRoleBinding", Name: name})
+		refs = append(refs,
+			record.Object{APIVersion: "rbac.authorization.k8s.io/v1", Kind: "ClusterRoleBinding", Name: name})
 	}
 	return refs
 }

@@ -102,7 +102,8 @@ func trustRegistry(h *host) {
 	ca := authority(layout.RegistryDir+"/slipway-ca.crt", h.c.ca.Cluster.Bundle)
 	login := base64.StdEncoding.EncodeToString([]byte(registryNodeUser + ":" + h.c.derive("registry "+registryNodeUser)))
 	content := h.template("own-registry.toml", struct{ URL, CA, Login string }{r.pullURL(), h.add(ca), login})
-	h.add(secret(layout.RegistryDir+"/"+net.JoinHostPort(registryHost, strconv.Itoa(registryPort))+"/hosts.toml", content))
+	folder := layout.RegistryDir + "/" + net.JoinHostPort(registryHost, strconv.Itoa(registryPort))
+	h.add(secret(folder+"/hosts.toml", content))
 	for _, name := range r.outside {
 		h.add(secret(layout.RegistryDir+"/"+net.JoinHostPort(name, strconv.Itoa(r.NodePort))+"/hosts.toml", content))
 	}

@@ -34,7 +34,8 @@ func (r *Rollout) takeOver(ctx context.Context, h *topology.Host, a plan.TakeOve
 		cause = r.withJournal(ctx, h, cause, nil)
 		task.Update("handing it back to kubeadm")
 		if err := r.returnToKubeadm(ctx, h, task); err != nil {
-			return fmt.Errorf("%w\nhanding it back to kubeadm did not help (%w); no further host was touched", cause, err)
+			return fmt.Errorf("%w\nhanding it back to kubeadm did not help (%w); no further host was touched",
+				cause, err)
 		}
 		return fmt.Errorf("%w\nit has kubeadm's files and static pods back and is healthy again; no further host was "+
 			"touched: correct cluster.yaml and run `slipway up` again, or run `slipway adopt --undo`", cause)
@@ -52,7 +53,9 @@ func (r *Rollout) takeOver(ctx context.Context, h *topology.Host, a plan.TakeOve
 }
 
 // startInPlaceOfKubeadm leaves kubeadm's kubelet for last, since that is what stops the static pods.
-func (r *Rollout) startInPlaceOfKubeadm(ctx context.Context, h *topology.Host, a plan.TakeOver, task progress.Task) error {
+func (r *Rollout) startInPlaceOfKubeadm(
+	ctx context.Context, h *topology.Host, a plan.TakeOver, task progress.Task,
+) error {
 	if err := r.put(ctx, h, a.Put, task); err != nil {
 		return err
 	}
@@ -116,8 +119,8 @@ func (r *Rollout) handBack(ctx context.Context, h *topology.Host, a plan.HandBac
 	}
 	awaitPods := r.watchPods(ctx, h, task)
 	if err := r.returnToKubeadm(ctx, h, task); err != nil {
-		return fmt.Errorf("%w\nno further host was touched; if kubeadm's certificates have expired, run `kubeadm certs "+
-			"renew all` there; then run this again", err)
+		return fmt.Errorf("%w\nno further host was touched; if kubeadm's certificates have expired, "+
+			"run `kubeadm certs renew all` there; then run this again", err)
 	}
 	awaitPods()
 	return nil
@@ -145,7 +148,9 @@ func (r *Rollout) returnToKubeadm(ctx context.Context, h *topology.Host, task pr
 	}
 	if h.Is(spec.ControlPlane) {
 		controllers := []plan.UnitStep{
-			{Unit: desired.Unit{Name: release.KubeControllerManager, Health: ports.ControllerHealthURL(ports.ControllerManager)}},
+			{Unit: desired.Unit{
+				Name: release.KubeControllerManager, Health: ports.ControllerHealthURL(ports.ControllerManager),
+			}},
 			{Unit: desired.Unit{Name: release.KubeScheduler, Health: ports.ControllerHealthURL(ports.Scheduler)}},
 		}
 		if err := r.awaitUnits(ctx, h, controllers, task); err != nil {
@@ -167,7 +172,8 @@ func (r *Rollout) serversOn(h *topology.Host) (servers []server, err error) {
 		return nil, fmt.Errorf("%s does not answer", h.Name)
 	}
 	only := []*world.Machine{m}
-	clients, err := r.Site.Clients(world.Endpoints{Record: r.Decision.Record, Etcd: only, API: only}, r.Decision.Release)
+	endpoints := world.Endpoints{Record: r.Decision.Record, Etcd: only, API: only}
+	clients, err := r.Site.Clients(endpoints, r.Decision.Release)
 	if err != nil {
 		return nil, err
 	}
@@ -185,7 +191,9 @@ func (r *Rollout) serversOn(h *topology.Host) (servers []server, err error) {
 }
 
 // awaitHandoverGate lets a host through once all its peers serve. A gate that gets no answer stays shut.
-func (r *Rollout) awaitHandoverGate(ctx context.Context, h *topology.Host, gate plan.HandoverGate, task progress.Task) error {
+func (r *Rollout) awaitHandoverGate(
+	ctx context.Context, h *topology.Host, gate plan.HandoverGate, task progress.Task,
+) error {
 	if gate.Resumes && r.servesNothing(ctx, h) {
 		return nil
 	}
@@ -227,7 +235,8 @@ func (r *Rollout) servesNothing(ctx context.Context, h *topology.Host) bool {
 		return false
 	}
 	kubeadms := kubeadm.Host{Installation: found}
-	return !kubeadms.RunsEtcd() && !kubeadms.RunsAPIServer() && r.isStopped(ctx, h, desired.Unit{Name: release.KubeAPIServer})
+	return !kubeadms.RunsEtcd() && !kubeadms.RunsAPIServer() &&
+		r.isStopped(ctx, h, desired.Unit{Name: release.KubeAPIServer})
 }
 
 func (r *Rollout) recordAdoption(ctx context.Context, a plan.RecordAdoption) error {

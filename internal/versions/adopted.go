@@ -13,7 +13,8 @@ import (
 // has been healthy on that. Only the upstream source has such a patch. There is a note if it does so.
 func (in Input) patchAdoptedEtcdFirst(r release.Release) (_ release.Release, notes []string) {
 	members, wanted := in.etcdVersions(), r.Version(release.Etcd)
-	if in.Record.Adoption == nil || len(members.versions) == 0 || r.Source != spec.Upstream || r.HasDigest(release.Etcd) {
+	hasAChoice := r.Source == spec.Upstream && !r.HasDigest(release.Etcd)
+	if in.Record.Adoption == nil || len(members.versions) == 0 || !hasAChoice {
 		return r, nil
 	}
 	required := oldestPatchBefore[release.NextMinor(members.oldest())]
@@ -30,7 +31,8 @@ func (in Input) patchAdoptedEtcdFirst(r release.Release) (_ release.Release, not
 // keepAdoptedContainerd lets no upgrade of Kubernetes take containerd back from the version that the cluster came with.
 func (in Input) keepAdoptedContainerd(r release.Release) release.Release {
 	adopted := in.Record.Adoption.Version(release.Containerd)
-	if adopted == "" || r.HasDigest(release.Containerd) || release.Compare(r.Version(release.Containerd), adopted) >= 0 {
+	wouldGoBack := adopted != "" && release.Compare(r.Version(release.Containerd), adopted) < 0
+	if !wouldGoBack || r.HasDigest(release.Containerd) {
 		return r
 	}
 	return r.At(release.Containerd, adopted)

@@ -52,7 +52,10 @@ func Choose(in Input) (Choice, error) {
 	}
 	choice, err := in.followContainerdRules(in.keepAdoptedContainerd(r))
 	choice.Notes = append(choice.Notes, etcdNotes...)
-	choice.Interim = choice.Interim || len(etcdNotes) > 0 && in.Refresh && len(in.Skipped) == 0
+	isSkipped := func(h *topology.Host) bool { return in.Skipped[h.Name] != "" }
+	skipsAMember := slices.ContainsFunc(in.With(spec.Etcd), isSkipped)
+	etcdGoesOn := len(etcdNotes) > 0 && in.Refresh && !skipsAMember
+	choice.Interim = choice.Interim || etcdGoesOn
 	if len(kept) > 0 {
 		const text = "this Slipway has newer versions of %s; `slipway up --refresh-components` moves to them"
 		choice.Notes = append(choice.Notes, fmt.Sprintf(text, strings.Join(kept, ", ")))

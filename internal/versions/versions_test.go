@@ -280,3 +280,24 @@ func (c *cluster) wantLawfulMove(seed uint64, host string, r release.Release) {
 		}
 	}
 }
+
+func TestAnAdoptedClusterMovesOnFromItsOwnVersions(t *testing.T) {
+	c := installed(t, "1.33.4", spec.Upstream)
+	c.apply(find(t, "1.33.4", spec.Upstream).At(release.Etcd, "3.5.21").At(release.Containerd, "2.2.10"), hostNames...)
+	c.record.Adoption = &record.Adoption{Versions: map[string]string{release.Containerd: "2.2.10"}}
+	c.want("1.33.4 3.5.21 2.2.10")
+	c.want("1.34.13 3.5.26 2.2.10", version("1.34"))
+
+	c.refresh = true
+	first := c.want("1.33.13 3.5.26 2.2.10")
+	if !first.Interim {
+		t.Error("no second step follows the last patch of etcd 3.5")
+	}
+	c.apply(first.Release, hostNames[:4]...)
+	c.want("1.33.13 3.5.26 2.2.10")
+	c.apply(first.Release, hostNames...)
+	c.pending = "master-3"
+	c.want("1.33.13 3.5.26 2.2.10")
+	c.pending = ""
+	c.want("1.33.13 3.6.17 2.2.10")
+}
