@@ -72,7 +72,7 @@ func (k kubeadmSite) describesItsCluster(t *testing.T) {
 		fails(t, "settings.apiServer.flags.audit-policy-file now, which the spec lacks")
 	k.configure(t, "")
 	for name, s := range k.servers {
-		if s.has(t, "/var/lib/slipway") || s.has(t, "/opt/slipway") {
+		if s.has(t, "/var/lib/slipway") || s.sh(t, "ls -A /opt/slipway").ok(t) != "" {
 			t.Errorf("%s has files of Slipway's before any run was agreed to", name)
 		}
 	}

@@ -96,8 +96,8 @@ func (k kubeadmSite) serveImages(t *testing.T, from server) (address string) {
 		layer := from.sh(t, fmt.Sprintf(`cd /; set -- $(ls -d /opt/slipway/%s/*/%[1]s %s)
 			libraries=$(find "$@" -type f -o -type l | xargs ldd 2>/dev/null |
 				sed -n 's|^\t[^/]*\(/[^ ]*\) (.*|\1|p' | sort -u)
-			tar -chf - --hard-dereference --transform 's|^opt/.*/|usr/local/bin/|; s|^lib|usr/lib|' \
-				"$@" $libraries 2>/dev/null`,
+			tar -chf - --hard-dereference --transform 's|^opt/.*/|usr/local/bin/|;s|^lib/|usr/lib/|' \
+				"$@" $libraries /lib64/ld-linux-x86-64.so.2`,
 			program, strings.Join(more, " ")))
 		layer.ok(t)
 		image, err := mutate.AppendLayers(busyboxImage(t),
