@@ -24,6 +24,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
+// kubeadmsDNS is the CoreDNS of kubeadm 1.33. The newer one that can be built here gets this tag,
+// since `kubeadm upgrade plan` refuses a version that it has not heard of.
+const kubeadmsDNS = "1.12.0"
+
 // A kubeadmSite is servers on which real kubeadm makes a cluster, with a registry and a load balancer beside them.
 // No upstream registry can be reached, so its programs and images are those of a cluster that Slipway makes first.
 type kubeadmSite struct {
@@ -115,7 +119,11 @@ func (k kubeadmSite) serveImages(t *testing.T, from server) (address string) {
 	push("kube-proxy:v1.33.4", wrap("kube-proxy",
 		"/usr/sbin/ip*tables /usr/sbin/ip*tables-save /usr/sbin/ip*tables-restore",
 		"/usr/lib/*/xtables /etc/protocols"))
-	for component, tag := range map[string]string{"pause": "3.10.1", "coredns": "v" + k.versions["coredns"]} {
+	// kubeadm's health check runs `pause -v` and waits for it to end, which Slipway's own pause never does.
+	ends, err := mutate.Config(busyboxImage(t), v1.Config{Entrypoint: []string{"/bin/true"}})
+	check(t, err)
+	push("pause:3.10.1", ends)
+	for component, tag := range map[string]string{"pause": "sandbox", "coredns": "v" + kubeadmsDNS} {
 		archives, err := filepath.Glob(filepath.Join(k.vendor, component, "*", "image.tar"))
 		check(t, err)
 		image, err := tarball.ImageFromPath(archives[0], nil)
@@ -130,7 +138,7 @@ func (k kubeadmSite) thisMachine() string { return k.rack.operator.String() }
 // file returns one of testdata/adopt, with the site's own values in it.
 func (k kubeadmSite) file(t *testing.T, name string) string {
 	return strings.NewReplacer("REGISTRY", k.registry, "DRIVER", k.driver, "ETCD_VERSION", k.versions["etcd"],
-		"DNS_VERSION", k.versions["coredns"]).Replace(k.fill(readFile(t, "testdata/adopt/"+name)))
+		"DNS_VERSION", kubeadmsDNS).Replace(k.fill(readFile(t, "testdata/adopt/"+name)))
 }
 
 // install has kubeadm make the cluster, with more of its ClusterConfiguration. kubectl then uses its admin.conf.

@@ -12,7 +12,7 @@ END
 cat >/etc/containerd/config.toml <<END
 version = 2
 [plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = "$registry/pause:3.10.1"
+  sandbox_image = "$registry/pause:sandbox"
   max_container_log_line_size = 32768
   disable_apparmor = true
   restrict_oom_score_adj = true
