@@ -49,7 +49,8 @@ type Opening struct {
 }
 
 // Openings returns all that a cloud's firewall must let in to these machines, and nothing more.
-func Openings(c *spec.Cluster, members []Member) []Opening {
+// With strict, NodePorts are closed unless the spec lists who may reach them.
+func Openings(c *spec.Cluster, members []Member, strict bool) []Opening {
 	w := wall{Cluster: c, members: members}
 	world := func(ranges []netip.Prefix) []netip.Prefix {
 		if ranges == nil {
@@ -71,6 +72,9 @@ func Openings(c *spec.Cluster, members []Member) []Opening {
 	w.open(Rule{Name: "ping", Protocol: ICMP}, Common, "", []string{Common}, nil)
 
 	outside := map[string][]netip.Prefix{APIServer: f.APIFrom, NodePorts: f.NodePortsFrom, NameServer: f.NodePortsFrom, Router: f.RouterFrom}
+	if strict && f.NodePortsFrom == nil {
+		outside[NodePorts] = []netip.Prefix{}
+	}
 	for _, rule := range Table(c) {
 		from, ranges := groups(rule.From), w.ownHosts(rule.From)
 		if rule.Public {

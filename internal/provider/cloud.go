@@ -17,6 +17,21 @@ import (
 // maxRequests bounds the machines that a cloud is asked about at once.
 const maxRequests = 16
 
+// The formats of what a cloud keeps of a cluster. A cluster stays in the one that it was made in.
+const (
+	// FirstFormat has the looser defaults of the first release.
+	FirstFormat = 1
+	Format      = 2
+)
+
+// Strict reports whether a cluster of some format has the defaults of firewall.strict.
+func Strict(c *spec.Cluster, format int) bool {
+	return *cmp.Or(c.Firewall.Strict, new(format > FirstFormat))
+}
+
+// ShortName is for resources whose names are short, or are shared with other regions and clusters.
+func ShortName(uid string) string { return fmt.Sprintf("slipway-%.10x", sha256.Sum256([]byte(uid))) }
+
 // Hashed returns CLUSTER-TYPE[-SUBTYPE]-HEX. The digits only look random: a run that was killed before the
 // cloud listed its machine asks for the same name again, and so makes no second one.
 func Hashed(c *spec.Cluster, pool string, taken func(string) bool) string {
@@ -101,6 +116,16 @@ func Together(jobs ...func() error) error {
 	return Each(jobs, func(job func() error) error { return job() })
 }
 
+// InTurn runs one step after another, up to the first that fails.
+func InTurn(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Env returns the first of the variables that is set and not empty.
 func (o Options) Env(names ...string) string {
 	for _, name := range names {
@@ -110,3 +135,14 @@ func (o Options) Env(names ...string) string {
 	}
 	return ""
 }
+
+// Explained returns an error in Slipway's words, through which the cloud's own can still be examined.
+func Explained(text string, cause error) error { return explained{text, cause} }
+
+type explained struct {
+	text  string
+	cause error
+}
+
+func (e explained) Error() string { return e.text }
+func (e explained) Unwrap() error { return e.cause }

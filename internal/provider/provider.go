@@ -21,6 +21,7 @@ type Provider interface {
 	// HasBalancer reports whether Apply can make a load balancer.
 	HasBalancer(ctx context.Context) (bool, error)
 	// Apply makes or starts each wanted machine, and the network and balancer around them.
+	// A preemptible machine that the cloud has no room for is no error, and is listed as Unavailable.
 	// It removes no machine and no firewall rule, and returns before sshd answers.
 	Apply(ctx context.Context, want Want) (Fleet, error)
 	// Remove destroys one machine of the cluster with that UID. An absent one is no error.
@@ -41,6 +42,24 @@ type Publisher interface {
 	HostKeys(ctx context.Context, m Machine) (keys []string, pending bool)
 }
 
+// A Locator is a Provider whose clusters can be in one of several places.
+type Locator interface {
+	// Location says where it looks, such as "AWS account 123456789012, region eu-west-1".
+	Location(ctx context.Context) (string, error)
+}
+
+// A Checker is a Provider that can foresee why Apply would fail.
+type Checker interface {
+	// Check asks the cloud about machines that are yet to be made. It changes nothing.
+	Check(ctx context.Context, fresh []Wanted, withBalancer bool) Report
+}
+
+// An Issuer is a Provider whose Identity is a secret, and not a property of machines.
+type Issuer interface {
+	// Issue makes the Identity of the cluster with that UID, as a credential of the operator's with that secret.
+	Issue(ctx context.Context, uid, secret string) error
+}
+
 // A Renderer is a Provider that works from templates.
 type Renderer interface {
 	// Templates returns, by file name, what Apply would send. Without a Want's UID it asks the cloud nothing.
@@ -54,6 +73,16 @@ type Options struct {
 	// Access says who may log in to a pool's new machines.
 	Access   func(pool string) (Access, error)
 	Progress progress.Reporter
+	// Identity is what the control plane may do in the cloud, where the provider is to make it an identity.
+	Identity Identity
+}
+
+// An Identity is a set of permissions, in a cloud's own terms.
+type Identity struct {
+	// Policy is a policy document of AWS's.
+	Policy string
+	// Grants are GCE's permissions, or OpenStack's roles.
+	Grants []string
 }
 
 // Access is a login user with sudo, and the public keys that it trusts. The operator's own is the first.
@@ -81,6 +110,40 @@ type Fleet struct {
 	Additions []string
 	// Revocations name the firewall rules that the spec no longer has. They stay until Revoke.
 	Revocations []string
+	// Obstacles say why the provider cannot give what the spec asks for, each with its remedy.
+	Obstacles []string
+	// Unavailable are the preemptible machines that the cloud has had no room for, since this process began.
+	Unavailable []Unavailable
+	Cloud       Cloud
+}
+
+// Cloud is where a cluster is in its cloud, as software on its machines must be told. Each cloud fills in what it has.
+type Cloud struct {
+	// Loose is set for a cluster that lacks the defaults of firewall.strict.
+	Loose bool
+
+	Region string
+	// Project is that of the machines, and NetworkProject that of their network.
+	Project, NetworkProject string
+	// Network and Subnet are the machines' own. ExternalNetwork is the one that public addresses come from.
+	Network, Subnet, ExternalNetwork string
+	// NodeTag is the network tag by which GCE's firewall rules select the nodes.
+	NodeTag string
+	// DiskType is one that the workers can attach.
+	DiskType string
+
+	// AuthURL is that of OpenStack's identity service, and CA the certificates that it is checked against.
+	AuthURL, CA string
+	// Operator is the ID of the user who is logged in.
+	Operator string
+	// Credential is the name under which Issue makes one. Issued is set if the operator has one of that name.
+	Credential string
+	Issued     bool
+	// HasBalancers is set if the cloud has load balancers, and BalancerProvider says which of Octavia's.
+	HasBalancers     bool
+	BalancerProvider string
+	// ZonedDisks is set if the block storage has a zone of the same name as each machine's.
+	ZonedDisks bool
 }
 
 // A Machine is one host, as its provider sees it.
@@ -96,6 +159,8 @@ type Machine struct {
 	// ID is set by a cloud, whose addresses pass from machine to machine. Host keys are pinned under it.
 	ID      string
 	Created time.Time
+	// Zone and Type are set by a cloud too.
+	Zone, Type string
 	// DataDisk has shell patterns for the device of its data volume.
 	DataDisk string
 	// Bastion is set on a cloud machine through which alone the others admit SSH.

@@ -20,9 +20,10 @@ type Machine struct {
 	CPUs int `yaml:"cpus,omitempty" range:"1,1024"`
 	// On libvirt, the memory in MiB. Unset, it is 2048.
 	Memory int `yaml:"memory,omitempty" range:"256,16777216"`
-	// The size of the root disk in GiB. Unset, it is 30. On OpenStack the flavor decides.
+	// The size of the root disk in GiB. Unset, it is 30. On OpenStack it counts only for a flavor without a disk.
 	Disk int `yaml:"disk,omitempty" range:"1,65536"`
-	// On GCE and AWS, the type of its disks. Unset, it is `pd-balanced` or `gp3`.
+	// On GCE and AWS, the type of its disks.
+	// Unset, it is `gp3`, or `pd-balanced` or `hyperdisk-balanced` as the machine type needs.
 	DiskType string `yaml:"diskType,omitempty" check:"word"`
 	// On AWS, the IOPS of its disks, for a type that takes them.
 	DiskIOPS int `yaml:"diskIOPS,omitempty" range:"100,256000"`
@@ -32,6 +33,9 @@ type Machine struct {
 	Zones []string `yaml:"zones,omitempty" check:"word" merge:"replace"`
 	// Whether it gets a public address. Unset, all do, but behind a bastion only those with role `bastion`, `infra`, `lb` or `dns`.
 	PublicAddress *bool `yaml:"publicAddress,omitempty"`
+	// On AWS the instance profile, and on GCE the service account, that it runs as. Unset, it has none,
+	// except that with `services.cloud` Slipway makes one for the control plane.
+	Identity string `yaml:"identity,omitempty" check:"word"`
 	// On OpenStack, the policy of a server group for the pool.
 	ServerGroup ServerGroupPolicy `yaml:"serverGroup,omitempty"`
 }
@@ -55,6 +59,7 @@ func (c *Cluster) MachineOf(pool string) Machine {
 	m.Type, m.DiskType, m.ServerGroup = cmp.Or(m.Type, all.Type), cmp.Or(m.DiskType, all.DiskType), cmp.Or(m.ServerGroup, all.ServerGroup)
 	m.CPUs, m.Memory, m.PublicAddress = cmp.Or(m.CPUs, all.CPUs, 2), cmp.Or(m.Memory, all.Memory, 2048), cmp.Or(m.PublicAddress, all.PublicAddress)
 	m.Disk, m.DiskIOPS, m.Volume = cmp.Or(m.Disk, all.Disk, 30), cmp.Or(m.DiskIOPS, all.DiskIOPS), cmp.Or(m.Volume, all.Volume)
+	m.Identity = cmp.Or(m.Identity, all.Identity)
 	return m
 }
 
@@ -89,18 +94,36 @@ func (c *Cluster) NamePrefix(pool string) string {
 	return strings.TrimSuffix(c.Name+"-"+kind+"-"+subtype, "-") + "-"
 }
 
-// Firewall says who outside may reach a cloud's machines. A list that is unset admits anyone, and an empty one no one.
+// IsEndpoint reports whether kubeconfigs lead to the public address of a pool's machine, and not to a load balancer.
+func (c *Cluster) IsEndpoint(pool string) bool {
+	sizes := map[Role]int{}
+	for _, p := range c.Pools {
+		for _, role := range p.Roles {
+			sizes[role] += p.Count
+		}
+	}
+	roles := c.Pools[pool].Roles
+	isOnlyServer := slices.Contains(roles, ControlPlane) && sizes[ControlPlane] == 1 && sizes[LB] == 0
+	return c.Public(pool) && (isOnlyServer || slices.Contains(roles, LB))
+}
+
+// Firewall says who outside may reach a cloud's machines. An empty list admits no one.
 type Firewall struct {
 	// The ranges that may reach SSH and ping: on the bastion if there is one, and otherwise on every machine.
+	// Unset, anyone may.
 	SSHFrom []netip.Prefix `yaml:"sshFrom,omitempty" check:"ipRange" merge:"replace"`
-	// The ranges that may reach the API.
+	// The ranges that may reach the API. Unset, anyone may.
 	APIFrom []netip.Prefix `yaml:"apiFrom,omitempty" check:"ipRange" merge:"replace"`
 	// The ranges that may reach NodePorts, and the hosts with role `dns`.
+	// Unset, anyone may reach those hosts, and NodePorts follow `strict`.
 	NodePortsFrom []netip.Prefix `yaml:"nodePortsFrom,omitempty" check:"ipRange" merge:"replace"`
-	// The ranges that may reach the router.
+	// The ranges that may reach the router. Unset, anyone may.
 	RouterFrom []netip.Prefix `yaml:"routerFrom,omitempty" check:"ipRange" merge:"replace"`
 	// Further ports to open.
 	ExtraPorts []ExtraPort `yaml:"extraPorts,omitempty" merge:"replace"`
+	// Whether NodePorts are closed and, on GCE, the project's SSH keys, the network's default rules and
+	// pods' access to the metadata server are shut out. Unset, that is so unless an earlier Slipway made the cluster.
+	Strict *bool `yaml:"strict,omitempty"`
 }
 
 // ExtraPort is a port, or a range of them, for something of the user's.
@@ -113,7 +136,7 @@ type ExtraPort struct {
 	Protocol Protocol `yaml:"protocol,omitempty"`
 	// The roles that listen. Unset, every machine does.
 	Roles []Role `yaml:"roles,omitempty" merge:"replace"`
-	// The ranges that may connect.
+	// The ranges that may connect. Unset, anyone may.
 	From []netip.Prefix `yaml:"from,omitempty" check:"ipRange" merge:"replace"`
 }
 
@@ -153,6 +176,7 @@ func (v validator) checkCloud() {
 	if v.tree.get("firewall").isSet() && (!v.OnCloud() || v.Provider.Libvirt != nil) {
 		v.fail(keyPath{"firewall"}, "only a cloud has this firewall; provider %s would not enforce it, so remove it", v.ProviderName())
 	}
+	v.checkCloudControllers()
 	if !v.OnCloud() {
 		return
 	}

@@ -71,7 +71,7 @@ func (v validator) checkLoadBalancer() {
 	provider := v.ProviderName()
 	if slices.Contains([]string{"aws", "gce", "openstack"}, provider) {
 		v.fail(at, "the network of provider %s drops an address that a node announces itself; "+
-			"remove this, and use the cloud's controller", provider)
+			"use services.cloud in its place", provider)
 		return
 	}
 	at = append(at, "addresses")

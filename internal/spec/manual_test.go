@@ -52,7 +52,7 @@ func TestEveryExampleIsValid(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	for name, text := range manualFiles(t, "examples/cloud-controllers/*.yaml", "examples/hooks/*/hooks.yaml") {
+	for name, text := range manualFiles(t, "examples/hooks/*/hooks.yaml") {
 		if errs := loadPart(name, text); errs != nil {
 			t.Error(strings.Join(errs, "\nor: "))
 		}

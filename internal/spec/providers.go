@@ -20,10 +20,12 @@ type OpenStackProvider struct {
 	Subnet netip.Prefix `yaml:"subnet,omitempty" check:"ipv4Range"`
 	// That network's name servers. Unset, they are the cloud's.
 	NameServers []netip.Addr `yaml:"nameServers,omitempty" merge:"replace"`
-	// A key pair that exists. Unset, the stack makes one from your public key.
+	// A key pair of yours, for new machines to trust besides your own key.
 	KeyPair string `yaml:"keyPair,omitempty"`
 	// One security group for all machines, in place of one a role.
 	FlatSecurityGroup bool `yaml:"flatSecurityGroup,omitempty"`
+	// Octavia's provider for new load balancers, such as `amphora` or `ovn`. Unset, it is the cloud's default.
+	BalancerProvider string `yaml:"balancerProvider,omitempty" check:"word"`
 	// How long Heat may take over one change. Unset, it is an hour.
 	Timeout time.Duration `yaml:"timeout,omitempty"`
 }
@@ -47,12 +49,13 @@ type GCEProvider struct {
 	// The zone of pools that list none.
 	Zone string `yaml:"zone,omitempty" check:"word"`
 	// A network that exists, in place of one of the cluster's own.
+	// For a Shared VPC, write `projects/HOST/global/networks/NAME`.
 	Network string `yaml:"network,omitempty" check:"word"`
 	// The subnetwork in it, unless it has automatic ones.
 	Subnetwork string `yaml:"subnetwork,omitempty" check:"word"`
 	// The range of the cluster's own network. Unset, it is `10.10.0.0/16`.
 	Subnet netip.Prefix `yaml:"subnet,omitempty" check:"ipv4Range"`
-	// The service account that the machines run as, for a cloud controller. Unset, they have none.
+	// The service account of all new machines. Prefer `machine.identity`, which a pool can have to itself.
 	MachineAccount string `yaml:"machineAccount,omitempty" check:"word"`
 }
 
@@ -70,7 +73,7 @@ type AWSProvider struct {
 	SecurityGroups []string `yaml:"securityGroups,omitempty" merge:"replace"`
 	// A key pair that exists, for new machines to trust besides your own key.
 	KeyPair string `yaml:"keyPair,omitempty"`
-	// The instance profile of new machines, for a cloud controller. Unset, they have none.
+	// The instance profile of all new machines. Prefer `machine.identity`, which a pool can have to itself.
 	InstanceProfile string `yaml:"instanceProfile,omitempty" check:"word"`
 }
 

@@ -14,6 +14,8 @@ type Services struct {
 	Volumes *Volumes `yaml:"volumes,omitempty"`
 	// MetalLB, which gives Services of type LoadBalancer an address on the hosts' network.
 	LoadBalancer *LoadBalancer `yaml:"loadBalancer,omitempty"`
+	// The cloud's own controllers, which give Services load balancers and claims disks.
+	Cloud *CloudControllers `yaml:"cloud,omitempty"`
 	// Traefik as the default ingress, on ports 80 and 443.
 	Router *Router `yaml:"router,omitempty"`
 	// An image registry that every node trusts.

@@ -33,6 +33,15 @@ func TestContract(t *testing.T) {
 	}})
 }
 
+func TestContractThroughAFailureOfEachCall(t *testing.T) {
+	account := awstest.Start(t)
+	site := providertest.Site{Balancer: true, Resources: func() []string { return account.Resources(t) }}
+	site.New = func(string) provider.Provider {
+		return open(t, "services: {cloud: {}}\npools: {node: {machine: {publicAddress: false}}}")
+	}
+	providertest.FailEachCall(t, site, account.Intercept, providertest.Balanced("master-1", "node-1"))
+}
+
 func TestPoolsGetTheirSettings(t *testing.T) {
 	account := awstest.Start(t)
 	const settings = "machine: {publicAddress: false}\npools: {node: {preemptible: true, machine: {volume: 10}}}"
@@ -78,9 +87,9 @@ func TestPoolsGetTheirSettings(t *testing.T) {
 
 func TestGivenSubnetsAndRefusals(t *testing.T) {
 	account := awstest.Start(t)
-	subnets, err := account.EC2.DescribeSubnets(t.Context(), nil)
-	must(t, err)
-	given, want, before := "provider: {aws: {securityGroups: [default], subnets: ["+*subnets.Subnets[0].SubnetId+"]}}", providertest.Want("master-1"), account.Resources(t)
+	vpc, subnets := usersNetwork(t, account)
+	given := "provider: {aws: {securityGroups: [default], subnets: [" + subnets["public-a"] + "]}}"
+	want, before := providertest.Want("master-1"), account.Resources(t)
 	for code, fix := range map[string]string{"VcpuLimitExceeded": "Service Quotas", "UnauthorizedOperation": "docs/aws.md"} {
 		account.Refuse("RunInstances", code, "In its own words.")
 		_, err := open(t, given).Apply(t.Context(), want)
@@ -88,11 +97,14 @@ func TestGivenSubnetsAndRefusals(t *testing.T) {
 	}
 	account.Refuse("RunInstances", "", "")
 	fleet := providertest.Apply(t, open(t, given), want)
-	if groups := fleet.Machines[0].Groups; !slices.Contains(groups, "security_group_default") || !slices.Contains(groups, "vpc_id_"+*subnets.Subnets[0].VpcId) {
+	groups := fleet.Machines[0].Groups
+	if !slices.Contains(groups, "security_group_default") || !slices.Contains(groups, "vpc_id_"+vpc) {
 		t.Errorf("the machine's groups are %q", groups)
 	}
 
-	_, err = account.EC2.CreateVpc(t.Context(), &ec2.CreateVpcInput{CidrBlock: new("10.0.0.0/16"), TagSpecifications: open(t).(*amazon).tags(types.ResourceTypeVpc, "other", "")})
+	tags := open(t).(*amazon).tags(types.ResourceTypeVpc, &site{uid: "other", format: provider.Format}, "")
+	copied := &ec2.CreateVpcInput{CidrBlock: new("10.0.0.0/16"), TagSpecifications: tags}
+	_, err := account.EC2.CreateVpc(t.Context(), copied)
 	must(t, err)
 	_, err = open(t, given).List(t.Context())
 	providertest.WantError(t, err, "there are 2 clusters named demo")

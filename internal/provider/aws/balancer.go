@@ -2,7 +2,6 @@ package aws
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,11 +23,9 @@ type balancer struct {
 	targets []string
 }
 
-// balancerName has the UID, since ELB cannot list by tag and allows only 32 characters.
-func balancerName(uid string) string { return fmt.Sprintf("slipway-%.10x", sha256.Sum256([]byte(uid))) }
-
+// readBalancer goes by a name that has the UID, since ELB cannot list by tag.
 func (a *amazon) readBalancer(ctx context.Context, s *site) error {
-	names := []string{balancerName(s.uid)}
+	names := []string{provider.ShortName(s.uid)}
 	err := provider.Together(
 		collect(ctx, &s.fronts, elb.NewDescribeLoadBalancersPaginator(a.elb, &elb.DescribeLoadBalancersInput{Names: names}),
 			func(p *elb.DescribeLoadBalancersOutput) []elbtypes.LoadBalancer { return p.LoadBalancers }),
@@ -71,10 +68,10 @@ func (s *site) serving() (b provider.Balancer) {
 // balance makes the balancer internal where no machine at all has a public address. It has no security
 // group of its own: it keeps each client's address, so the machines' rules apply.
 func (a *amazon) balance(ctx context.Context, s *site, want provider.Balancer) error {
-	if want.Port == 0 {
+	if len(want.Members) == 0 && len(s.fronts) == 0 || want.Port == 0 {
 		return nil
 	}
-	name, port := balancerName(s.uid), int32(want.Port)
+	name, port := provider.ShortName(s.uid), int32(want.Port)
 	tags := []elbtypes.Tag{{Key: new(clusterTag), Value: &a.spec.Name}, {Key: new(uidTag), Value: &s.uid}}
 	if len(s.pools) == 0 {
 		out, err := use(ctx, "make the API's target group", a.elb.CreateTargetGroup, &elb.CreateTargetGroupInput{Name: &name, Tags: tags, VpcId: s.instances[0].VpcId,
@@ -124,12 +121,20 @@ func (a *amazon) makeFront(ctx context.Context, s *site, members []string, tags 
 	} else if slices.ContainsFunc(s.instances, func(i types.Instance) bool { return i.PublicIpAddress != nil }) {
 		scheme = elbtypes.LoadBalancerSchemeEnumInternetFacing
 	}
-	had := len(subnets)
+	given, err := a.givenSubnets(ctx)
+	if err != nil {
+		return err
+	}
+	had, facesInternet := len(subnets), scheme == elbtypes.LoadBalancerSchemeEnumInternetFacing
 	for _, member := range members {
 		i := s.find(member)
 		switch zone := *i.Placement.AvailabilityZone; {
 		case subnets[zone] != "":
-		case len(s.vpcs) > 0 && scheme == elbtypes.LoadBalancerSchemeEnumInternetFacing:
+		case facesInternet && len(s.vpcs) == 0:
+			if subnets[zone] = given.suiting(true)[zone]; subnets[zone] == "" {
+				return errNoPublicSubnet(zone)
+			}
+		case facesInternet:
 			if subnets[zone], err = a.subnet(ctx, s, public, zone); err != nil {
 				return err
 			}
@@ -143,12 +148,19 @@ func (a *amazon) makeFront(ctx context.Context, s *site, members []string, tags 
 	} else if len(s.fronts) > 0 {
 		return nil
 	}
-	out, err := use(ctx, "make the API's load balancer", a.elb.CreateLoadBalancer, &elb.CreateLoadBalancerInput{Name: new(balancerName(s.uid)), Tags: tags,
-		Type: elbtypes.LoadBalancerTypeEnumNetwork, Scheme: scheme, Subnets: ids})
+	out, err := use(ctx, "make the API's load balancer", a.elb.CreateLoadBalancer, &elb.CreateLoadBalancerInput{
+		Name: new(provider.ShortName(s.uid)), Tags: tags,
+		Type: elbtypes.LoadBalancerTypeEnumNetwork, Scheme: scheme, Subnets: ids,
+	})
 	if err == nil {
 		s.fronts = out.LoadBalancers
 	}
 	return err
+}
+
+func errNoPublicSubnet(zone string) error {
+	return fmt.Errorf("the API's load balancer needs a subnet with a route to an internet gateway in zone %s: "+
+		"add one to provider.aws.subnets, or give no machine a public address", zone)
 }
 
 func (a *amazon) deleteBalancer(ctx context.Context, s *site) error {

@@ -5,17 +5,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
 
 	"slipway/internal/legacy"
+	"slipway/internal/provider"
 	"slipway/internal/wait"
 )
 
@@ -33,11 +39,13 @@ func (a *amazon) connect(ctx context.Context) error {
 	if a.ec2 != nil {
 		return nil
 	}
-	options := []func(*config.LoadOptions) error{config.WithRegion(a.cfg.Region), config.WithSharedConfigProfile(a.cfg.Profile),
-		config.WithDefaultRegion("us-east-1"), config.WithRetryMode(aws.RetryModeAdaptive), config.WithRetryMaxAttempts(8)}
-	cfg, err := config.LoadDefaultConfig(ctx, options...)
+	cfg, err := config.LoadDefaultConfig(ctx,
+		config.WithRegion(a.cfg.Region), config.WithSharedConfigProfile(a.cfg.Profile), config.WithRetryer(newRetryer))
 	if err != nil {
 		return fmt.Errorf("AWS's configuration: %w", err)
+	}
+	if a.regionIsGuessed = cfg.Region == ""; a.regionIsGuessed {
+		cfg.Region = "us-east-1"
 	}
 	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
 		// The old tools had a file of their own.
@@ -48,7 +56,43 @@ func (a *amazon) connect(ctx context.Context) error {
 		cfg.Credentials = credentials.NewStaticCredentialsProvider(boto.Key("aws_access_key_id").Value(), boto.Key("aws_secret_access_key").Value(), "")
 	}
 	a.ec2, a.elb, a.region = ec2.NewFromConfig(cfg), elb.NewFromConfig(cfg), cfg.Region
+	a.iam, a.sts, a.quotas = iam.NewFromConfig(cfg), sts.NewFromConfig(cfg), servicequotas.NewFromConfig(cfg)
 	return nil
+}
+
+// newRetryer does not repeat a request for a zone that is full, which EC2 refuses as a server's error.
+func newRetryer() aws.Retryer {
+	unlessFull := retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
+		if isFull(err) {
+			return aws.FalseTernary
+		}
+		return aws.UnknownTernary
+	})
+	return retry.NewAdaptiveMode(func(adaptive *retry.AdaptiveModeOptions) {
+		adaptive.StandardOptions = append(adaptive.StandardOptions, func(o *retry.StandardOptions) {
+			o.MaxAttempts = 8
+			o.Retryables = slices.Insert(o.Retryables, 0, retry.IsErrorRetryable(unlessFull))
+		})
+	})
+}
+
+// isFull reports whether EC2 has no room for an instance now.
+func isFull(err error) bool {
+	return slices.Contains([]string{
+		"InsufficientInstanceCapacity", "UnfulfillableCapacity", "SpotMaxPriceTooLow", "MaxSpotInstanceCountExceeded",
+	}, code(err))
+}
+
+// Location implements provider.Locator. Asking for the account takes no permission.
+func (a *amazon) Location(ctx context.Context) (string, error) {
+	if err := a.connect(ctx); err != nil {
+		return "", err
+	}
+	caller, err := a.sts.GetCallerIdentity(ctx, nil)
+	if err != nil {
+		return "", explain("ask whose the credentials are", err)
+	}
+	return fmt.Sprintf("AWS account %s, region %s", aws.ToString(caller.Account), a.region), nil
 }
 
 func code(err error) string {
@@ -58,7 +102,18 @@ func code(err error) string {
 	return ""
 }
 
-func absent(err error) bool { return strings.HasSuffix(code(err), "NotFound") }
+func absent(err error) bool {
+	return strings.HasSuffix(code(err), "NotFound") || code(err) == "NoSuchEntity"
+}
+
+func isDenied(err error) bool {
+	return code(err) == "UnauthorizedOperation" || strings.HasPrefix(code(err), "AccessDenied")
+}
+
+// isUnknownProfile reports whether EC2 has not heard of an instance profile, which takes it some seconds.
+func isUnknownProfile(err error) bool {
+	return code(err) == "InvalidParameterValue" && strings.Contains(err.Error(), "IAM Instance Profile")
+}
 
 // explain says what failed in AWS's words, and what to do.
 func explain(what string, err error) error {
@@ -74,23 +129,25 @@ func explain(what string, err error) error {
 		fix = "free some, or ask for more under Service Quotas, and run the command again"
 	case strings.HasPrefix(name, "Insufficient"), name == "Unsupported":
 		fix = "try later, or choose another machine.type or machine.zones"
-	case name == "UnauthorizedOperation", strings.HasPrefix(name, "AccessDenied"):
+	case isDenied(err):
 		fix = "allow that action; docs/aws.md has the policy"
 	case name == "AuthFailure", strings.Contains(name, "Token"):
 		fix = "check the credentials"
 	case name == "DependencyViolation":
 		fix = "delete what else uses it, such as a Service's load balancer, and run the command again"
 	}
-	return fmt.Errorf("%s: %s: %s; %s", what, name, strings.TrimSuffix(cmp.Or(refusal.ErrorMessage(), "refused"), "."), fix)
+	message := strings.TrimSuffix(cmp.Or(refusal.ErrorMessage(), "refused"), ".")
+	return provider.Explained(fmt.Sprintf("%s: %s: %s; %s", what, name, message, fix), err)
 }
 
-// An operation is a method of either client.
+// An operation is a method of any of the clients.
 type operation[In, Out, Options any] func(context.Context, *In, ...func(*Options)) (*Out, error)
 
 // use makes a call that names resources which may be new. EC2 is eventually consistent, so "not found" can heal.
 func use[In, Out, Options any](ctx context.Context, what string, op operation[In, Out, Options], in *In) (out *Out, err error) {
 	err = wait.Patiently(ctx, lagLimit, func(ctx context.Context) (err error) {
-		if out, err = op(ctx, in); absent(err) && code(err) != "InvalidKeyPair.NotFound" {
+		out, err = op(ctx, in)
+		if absent(err) && code(err) != "InvalidKeyPair.NotFound" || isUnknownProfile(err) {
 			return err
 		}
 		return wait.Final(err)

@@ -3,6 +3,7 @@ package aws
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -31,53 +32,93 @@ func (r rule) String() string {
 
 // A wall is the security groups that some machines need.
 type wall struct {
+	format int
 	groups []string
 	rules  []rule
 }
 
-// wall takes the VPC's range where a load balancer's health checks must be let in.
-func (a *amazon) wall(roles [][]spec.Role, balancer provider.Balancer, vpcRange string) wall {
-	var members []ports.Member
-	for _, r := range roles {
-		members = append(members, ports.Member{Roles: r})
+// A member is a machine, as far as its groups go.
+type member struct {
+	pool  string
+	roles []spec.Role
+}
+
+// group returns the security group that stands for one of package ports' groups on a machine. An interface takes
+// five, so all of a pool's roles share one. A cluster of the first format has one for each role.
+func (w wall) group(m member, name string) string {
+	if w.format == provider.FirstFormat || name == ports.Common || name == ports.Nodes {
+		return name
 	}
-	w := wall{groups: []string{ports.Common}}
-	add := func(r rule, groups ...string) {
-		if !slices.Contains(w.rules, r) {
-			w.rules, w.groups = append(w.rules, r), append(w.groups, groups...)
+	return "pool." + m.pool
+}
+
+// groupsOf returns the security groups that together stand for one of package ports' groups.
+func (w wall) groupsOf(name string, members []member) (groups []string) {
+	for _, m := range members {
+		if slices.Contains(ports.Member{Roles: m.roles}.Groups(), name) {
+			groups = append(groups, w.group(m, name))
 		}
 	}
-	for _, o := range ports.Openings(a.spec, members) {
-		r := rule{o.To, string(o.Protocol), int32(o.First), int32(o.Last), o.FromGroup}
+	return groups
+}
+
+func (w *wall) add(r rule, groups ...string) {
+	if !slices.Contains(w.rules, r) {
+		w.rules, w.groups = append(w.rules, r), append(w.groups, groups...)
+	}
+}
+
+// wall takes the VPC's range where a load balancer's health checks must be let in.
+func (a *amazon) wall(s *site, members []member, balancer provider.Balancer, vpcRange netip.Prefix) wall {
+	var byRoles []ports.Member
+	for _, m := range members {
+		byRoles = append(byRoles, ports.Member{Roles: m.roles})
+	}
+	openings := ports.Openings(a.spec, byRoles, provider.Strict(a.spec, s.format))
+	if balancer.Port != 0 {
+		probes := ports.Opening{Protocol: ports.TCP, To: string(spec.ControlPlane), FromRange: vpcRange}
+		probes.First, probes.Last = balancer.Port, balancer.Port
+		openings = append(openings, probes)
+	}
+	w := wall{format: s.format, groups: []string{ports.Common}}
+	for _, o := range openings {
+		r := rule{protocol: string(o.Protocol), first: int32(o.First), last: int32(o.Last)}
 		if o.Protocol == ports.ICMP {
 			r.first, r.last = -1, -1
 		}
-		if o.FromGroup != "" {
-			add(r, o.To, o.FromGroup)
-		} else if r.from = o.FromRange.String(); !o.IPv6 { // the machines have no such address
-			add(r, o.To)
+		for _, r.to = range w.groupsOf(o.To, members) {
+			for _, r.from = range w.groupsOf(o.FromGroup, members) {
+				w.add(r, r.to, r.from)
+			}
+			if o.FromRange.Addr().Is4() { // The machines have no other address.
+				r.from = o.FromRange.String()
+				w.add(r, r.to)
+			}
 		}
-	}
-	if balancer.Port != 0 {
-		add(rule{string(spec.ControlPlane), "tcp", int32(balancer.Port), int32(balancer.Port), vpcRange}, string(spec.ControlPlane))
 	}
 	slices.Sort(w.groups)
 	w.groups = slices.Compact(w.groups)
 	return w
 }
 
-func (s *site) groupID(name string) string {
-	if i := slices.IndexFunc(s.groups, func(g types.SecurityGroup) bool { return tagValue(g.Tags, partTag) == name }); i >= 0 {
-		return *s.groups[i].GroupId
+// group returns a zero one if there is none of that name.
+func (s *site) group(name string) types.SecurityGroup {
+	for _, group := range s.groups {
+		if tagValue(group.Tags, partTag) == name {
+			return group
+		}
 	}
-	return ""
+	return types.SecurityGroup{}
 }
 
-// groupsFor returns the IDs of the groups that a machine with some roles is in.
-func (s *site) groupsFor(w wall, roles []spec.Role) (ids []string) {
-	for _, name := range (ports.Member{Roles: roles}).Groups() {
-		if slices.Contains(w.groups, name) {
-			ids = append(ids, s.groupID(name))
+func (s *site) groupID(name string) string { return aws.ToString(s.group(name).GroupId) }
+
+// groupsFor returns the IDs of the groups that a machine is in.
+func (s *site) groupsFor(w wall, m member) (ids []string) {
+	for _, name := range (ports.Member{Roles: m.roles}).Groups() {
+		group := w.group(m, name)
+		if slices.Contains(w.groups, group) && !slices.Contains(ids, s.groupID(group)) {
+			ids = append(ids, s.groupID(group))
 		}
 	}
 	return ids
@@ -145,7 +186,7 @@ func (a *amazon) withMissingGroups(s *site, w wall) map[string][]string {
 	for _, i := range s.instances {
 		have := groupIDs(i)
 		isMember := func(id string) bool { return slices.Contains(have, id) }
-		if missing := slices.DeleteFunc(s.groupsFor(w, a.roles(i)), isMember); len(missing) > 0 {
+		if missing := slices.DeleteFunc(s.groupsFor(w, a.member(i)), isMember); len(missing) > 0 {
 			changes[nameOf(i)] = append(have, missing...)
 		}
 	}
@@ -156,7 +197,7 @@ func (a *amazon) withMissingGroups(s *site, w wall) map[string][]string {
 func (a *amazon) withoutSurplusGroups(s *site, w wall) map[string][]string {
 	changes := map[string][]string{}
 	for _, i := range s.instances {
-		wanted := s.groupsFor(w, a.roles(i))
+		wanted := s.groupsFor(w, a.member(i))
 		isSurplus := func(id string) bool {
 			ours := slices.ContainsFunc(s.groups, func(g types.SecurityGroup) bool { return *g.GroupId == id })
 			return ours && !slices.Contains(wanted, id)
@@ -187,7 +228,7 @@ func (a *amazon) build(ctx context.Context, s *site, w wall, vpc string) error {
 		if s.groupID(name) != "" {
 			continue
 		}
-		tags := a.tags(types.ResourceTypeSecurityGroup, s.uid, name)
+		tags := a.tags(types.ResourceTypeSecurityGroup, s, name)
 		out, err := use(ctx, "make security group "+name, a.ec2.CreateSecurityGroup, &ec2.CreateSecurityGroupInput{VpcId: &vpc, TagSpecifications: tags,
 			GroupName: new("slipway." + a.spec.Name + "." + name), Description: new("Kubernetes cluster " + a.spec.Name + ": " + name)})
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/netip"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"slipway/internal/progress"
 	"slipway/internal/provider"
 	"slipway/internal/provider/cloudinit"
 	"slipway/internal/spec"
@@ -44,6 +46,10 @@ func (a *amazon) roles(i types.Instance) (roles []spec.Role) {
 	return roles
 }
 
+func (a *amazon) member(i types.Instance) member {
+	return member{tagValue(i.Tags, poolTag), a.roles(i)}
+}
+
 func (a *amazon) disks(pool string) string {
 	cfg := a.spec.MachineOf(pool)
 	return fmt.Sprintf("%d+%d GiB %s", cfg.Disk, cfg.Volume, cmp.Or(cfg.DiskType, "gp3"))
@@ -52,15 +58,51 @@ func (a *amazon) disks(pool string) string {
 // A placed machine is one to make.
 type placed struct {
 	provider.Wanted
-	image        types.Image
-	zone, subnet string
-	groups       []string
+	image types.Image
+	// zones are those to try, in order. Only a Spot machine has more than one.
+	zones []string
+	// subnets has one for each of them.
+	subnets map[string]string
+	groups  []string
 }
 
-func (a *amazon) launch(ctx context.Context, uid string, p placed) error {
-	access, err := a.Access(p.Pool)
+// create launches a machine. A Spot machine that no zone has room for is left out.
+func (a *amazon) create(ctx context.Context, s *site, p placed) error {
+	launchIn := func(zone string) error {
+		return progress.Do(a.Progress, p.Name, "make machine in "+zone, func(progress.Task) error {
+			return a.launch(ctx, s, p, zone)
+		})
+	}
+	if a.spec.Pools[p.Pool].Preemptible {
+		return a.shortfall.MakeAnywhere(p.Wanted, p.zones, launchIn, isFull)
+	}
+	return launchIn(p.zones[0])
+}
+
+// launch sends a client token, which makes a repeat return the first instance.
+// One that an earlier machine of this name has spent is passed over.
+func (a *amazon) launch(ctx context.Context, s *site, p placed, zone string) error {
+	in, err := a.launchInput(s, p, zone)
 	if err != nil {
 		return err
+	}
+	ended := []types.InstanceStateName{types.InstanceStateNameShuttingDown, types.InstanceStateNameTerminated}
+	for n := 0; ; n++ {
+		in.ClientToken = new(fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, s.uid, "/", p.Name, "/", n))))
+		out, err := use(ctx, p.Name, a.ec2.RunInstances, in)
+		if err != nil && !strings.HasPrefix(code(err), "Idempotent") {
+			return err
+		}
+		if err == nil && !slices.Contains(ended, out.Instances[0].State.Name) {
+			return nil
+		}
+	}
+}
+
+func (a *amazon) launchInput(s *site, p placed, zone string) (*ec2.RunInstancesInput, error) {
+	access, err := a.Access(p.Pool)
+	if err != nil {
+		return nil, err
 	}
 	cfg, pool := a.spec.MachineOf(p.Pool), a.spec.Pools[p.Pool]
 	disk := func(device *string, size int) types.BlockDeviceMapping {
@@ -73,18 +115,26 @@ func (a *amazon) launch(ctx context.Context, uid string, p placed) error {
 	tags := append(provider.Tags(a.spec, p.Pool, a.Env("LOGNAME", "USER")), []provider.Tag{
 		{Key: poolTag, Value: p.Pool}, {Key: rolesTag, Value: strings.Trim(fmt.Sprint(pool.Roles), "[]")}, {Key: userTag, Value: access.User},
 		{Key: imageTag, Value: a.imageName(p.Pool)}, {Key: disksTag, Value: a.disks(p.Pool)}, {Key: publicTag, Value: strconv.FormatBool(a.spec.Public(p.Pool))},
-		// AWS's cloud controller finds its cluster by this.
-		{Key: "kubernetes.io/cluster/" + a.spec.Name, Value: "owned"},
+		{Key: reservedTag, Value: strconv.FormatBool(a.reservesAddress(s, p.Pool))}, a.ownerTag(),
 	}...)
 	in := &ec2.RunInstancesInput{
 		ImageId: p.image.ImageId, InstanceType: a.instanceType(p.Pool), MinCount: new(int32(1)), MaxCount: new(int32(1)),
 		UserData:            new(base64.StdEncoding.EncodeToString(cloudinit.New(p.Name, access).UserData())),
 		BlockDeviceMappings: []types.BlockDeviceMapping{disk(p.image.RootDeviceName, cfg.Disk)},
-		NetworkInterfaces: []types.InstanceNetworkInterfaceSpecification{{DeviceIndex: new(int32(0)), SubnetId: &p.subnet, Groups: p.groups,
-			AssociatePublicIpAddress: new(a.spec.Public(p.Pool)), DeleteOnTermination: new(true)}},
-		// With one hop, only pods on the host's network reach the metadata service.
-		MetadataOptions:   &types.InstanceMetadataOptionsRequest{HttpTokens: types.HttpTokensStateRequired, HttpPutResponseHopLimit: new(int32(1))},
-		TagSpecifications: slices.Concat(a.tags(types.ResourceTypeInstance, uid, p.Name, tags...), a.tags(types.ResourceTypeVolume, uid, p.Name)),
+		MetadataOptions: &types.InstanceMetadataOptionsRequest{
+			// With tokens and one hop, only pods on the host's network reach the metadata service.
+			HttpTokens: types.HttpTokensStateRequired, HttpPutResponseHopLimit: new(int32(1)),
+			// Where the account's default serves tags there, EC2 would refuse the slash in the owner's tag.
+			InstanceMetadataTags: types.InstanceMetadataTagsStateDisabled,
+		},
+		TagSpecifications: slices.Concat(
+			a.tags(types.ResourceTypeInstance, s, p.Name, tags...), a.tags(types.ResourceTypeVolume, s, p.Name)),
+	}
+	if subnet := p.subnets[zone]; subnet != "" { // A dry run may come before there is one.
+		in.NetworkInterfaces = []types.InstanceNetworkInterfaceSpecification{{
+			DeviceIndex: new(int32(0)), SubnetId: &subnet, Groups: p.groups,
+			AssociatePublicIpAddress: new(a.spec.Public(p.Pool)), DeleteOnTermination: new(true),
+		}}
 	}
 	if cfg.Volume > 0 {
 		in.BlockDeviceMappings = append(in.BlockDeviceMappings, disk(new(dataDevice), cfg.Volume))
@@ -96,33 +146,24 @@ func (a *amazon) launch(ctx context.Context, uid string, p placed) error {
 	if a.cfg.KeyPair != "" {
 		in.KeyName = &a.cfg.KeyPair
 	}
-	if a.cfg.InstanceProfile != "" {
-		in.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: &a.cfg.InstanceProfile}
+	if profile := a.profile(s, p.Pool); profile != "" {
+		in.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: &profile}
 	}
-	// The token makes a repeat return the first instance. One that an earlier machine of this name has spent is passed over.
-	for n := 0; ; n++ {
-		in.ClientToken = new(fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, uid, "/", p.Name, "/", n))))
-		out, err := use(ctx, p.Name, a.ec2.RunInstances, in)
-		if err != nil && !strings.Contains(err.Error(), ": Idempotent") {
-			return err
-		}
-		if err == nil && !slices.Contains([]types.InstanceStateName{types.InstanceStateNameShuttingDown, types.InstanceStateNameTerminated}, out.Instances[0].State.Name) {
-			return nil
-		}
-	}
+	return in, nil
 }
 
 var notInGroup = regexp.MustCompile(`[^\w-]`)
 
-func (a *amazon) describe(i types.Instance) provider.Machine {
+func (a *amazon) describe(s *site, i types.Instance) provider.Machine {
 	pool, zone, internal := tagValue(i.Tags, poolTag), *i.Placement.AvailabilityZone, aws.ToString(i.PrivateIpAddress)
 	m := provider.Machine{Name: nameOf(i), Pool: pool, State: provider.Stopped, Address: internal, ID: *i.InstanceId, Created: aws.ToTime(i.LaunchTime),
 		Login: provider.Login{User: tagValue(i.Tags, userTag)}, Bastion: slices.Contains(a.roles(i), spec.Bastion)}
+	m.Zone, m.Type = zone, string(i.InstanceType)
 	m.InternalAddress, _ = netip.ParseAddr(internal) // one that is being made has none
 	if tagValue(i.Tags, publicTag) == "true" {
 		m.Address = aws.ToString(i.PublicIpAddress)
 	}
-	if i.State.Name == types.InstanceStateNameRunning && m.Address != "" {
+	if i.State.Name == types.InstanceStateNameRunning && m.Address != "" && !s.awaitsAddress(i) {
 		m.State = provider.Running
 	}
 	for _, device := range i.BlockDeviceMappings {
@@ -139,6 +180,9 @@ func (a *amazon) describe(i types.Instance) provider.Machine {
 		changes.Compare("disks", tagValue(i.Tags, disksTag), a.disks(pool))
 		changes.Compare("public address", tagValue(i.Tags, publicTag), a.spec.Public(pool))
 		changes.Compare("preemptible", i.InstanceLifecycle == types.InstanceLifecycleTypeSpot, a.spec.Pools[pool].Preemptible)
+		if named := a.spec.MachineOf(pool).Identity; named != "" && !a.lacksProfile(i) {
+			changes.Compare("identity", profileOf(i), named)
+		}
 		m.Outdated = changes
 	}
 	m.Vars = map[string]any{"ec2_id": m.ID, "ec2_region": a.region, "ec2_state": string(i.State.Name), "ec2_placement": zone,
@@ -158,6 +202,13 @@ func (a *amazon) describe(i types.Instance) provider.Machine {
 		m.Groups = append(m.Groups, notInGroup.ReplaceAllString(group, "_"))
 	}
 	return m
+}
+
+func profileOf(i types.Instance) string {
+	if i.IamInstanceProfile == nil {
+		return ""
+	}
+	return path.Base(aws.ToString(i.IamInstanceProfile.Arn))
 }
 
 // HostKeys reads the console. Only Nitro gives its latest output; the stored one comes minutes after a boot.

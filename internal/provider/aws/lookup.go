@@ -3,9 +3,9 @@ package aws
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -27,6 +27,7 @@ func families() map[string][2]string {
 // A recipe is what a pool's new machines are made from.
 type recipe struct {
 	image types.Image
+	cpus  int
 	// zones are those to spread over, and subnets the user's own in each.
 	zones   []string
 	subnets map[string]string
@@ -40,45 +41,77 @@ func (a *amazon) imageName(pool string) string {
 	return cmp.Or(a.spec.MachineOf(pool).Image, "debian-13")
 }
 
-func (a *amazon) recipe(ctx context.Context, pool string, given []types.Subnet) (r recipe, err error) {
+// recipe returns every problem that it finds.
+func (a *amazon) recipe(ctx context.Context, pool string, given userSubnets) (r recipe, problems []error) {
 	if _, err := a.Access(pool); err != nil {
-		return r, err
+		problems = append(problems, err)
 	}
-	kinds, err := a.ec2.DescribeInstanceTypes(ctx, &ec2.DescribeInstanceTypesInput{InstanceTypes: []types.InstanceType{a.instanceType(pool)}})
-	if err != nil {
-		return r, explain("pool "+pool, err)
+	in := &ec2.DescribeInstanceTypesInput{InstanceTypes: []types.InstanceType{a.instanceType(pool)}}
+	kinds, err := a.ec2.DescribeInstanceTypes(ctx, in)
+	if code(err) == "InvalidInstanceType" || err == nil && len(kinds.InstanceTypes) == 0 {
+		return r, append(problems, fmt.Errorf("pool %s: %s has no instance type %s: choose another machine.type",
+			pool, a.region, a.instanceType(pool)))
+	} else if err != nil {
+		return r, append(problems, explain("pool "+pool, err))
 	}
 	var architectures []string
-	for _, kind := range kinds.InstanceTypes {
-		for _, architecture := range kind.ProcessorInfo.SupportedArchitectures {
-			architectures = append(architectures, string(architecture))
-		}
+	for _, architecture := range kinds.InstanceTypes[0].ProcessorInfo.SupportedArchitectures {
+		architectures = append(architectures, string(architecture))
 	}
+	r.cpus = int(aws.ToInt32(kinds.InstanceTypes[0].VCpuInfo.DefaultVCpus))
 	if r.image, err = a.findImage(ctx, a.imageName(pool), architectures); err != nil {
-		return r, err
+		problems = append(problems, err)
 	}
-	r.zones, r.subnets = a.spec.MachineOf(pool).Zones, map[string]string{}
-	for _, subnet := range given {
-		// Of two in one zone, the one that suits the pool.
-		if zone := *subnet.AvailabilityZone; r.subnets[zone] == "" || aws.ToBool(subnet.MapPublicIpOnLaunch) == a.spec.Public(pool) {
-			r.subnets[zone] = *subnet.SubnetId
-		}
-	}
-	for _, zone := range r.zones {
-		if len(given) > 0 && r.subnets[zone] == "" {
-			return r, fmt.Errorf("pool %s: none of provider.aws.subnets is in zone %s: add one, or drop the zone", pool, zone)
-		}
-	}
-	if len(r.zones) == 0 {
-		r.zones = slices.Sorted(maps.Keys(r.subnets))
-	}
-	if len(r.zones) == 0 {
-		r.zones, err = a.offeringZones(ctx, pool)
-	}
-	return r, err
+	r.subnets = given.suiting(a.spec.Public(pool))
+	zones, unusable := a.chooseZones(ctx, pool, given)
+	r.zones = zones
+	return r, append(problems, unusable...)
 }
 
-// offeringZones returns the region's first three that have the pool's instance type.
+// chooseZones returns the pool's own, or else those with a subnet of the user's, or else the region's first three.
+func (a *amazon) chooseZones(ctx context.Context, pool string, given userSubnets) (zones []string, problems []error) {
+	offering, err := a.offeringZones(ctx, pool)
+	if err != nil {
+		return nil, []error{err}
+	}
+	subnets := given.suiting(a.spec.Public(pool))
+	lacksSubnet := func(zone string) bool { return len(given) > 0 && subnets[zone] == "" }
+	fail := func(format string, args ...any) {
+		problems = append(problems, fmt.Errorf("pool "+pool+": "+format, args...))
+	}
+	const publicOrNot = "a machine with a public address needs one with a route to an internet gateway: " +
+		"add one, or set machine.publicAddress: false"
+	zones = a.spec.MachineOf(pool).Zones
+	for _, zone := range zones {
+		switch {
+		case !slices.Contains(offering, zone):
+			fail("zone %s does not offer %s: choose machine.zones from %s",
+				zone, a.instanceType(pool), strings.Join(offering, ", "))
+		case lacksSubnet(zone) && given.suiting(false)[zone] != "":
+			fail("provider.aws.subnets has no public subnet in zone %s, and "+publicOrNot, zone)
+		case lacksSubnet(zone):
+			fail("none of provider.aws.subnets is in zone %s: add one, or drop the zone", zone)
+		}
+	}
+	if len(zones) > 0 {
+		return zones, problems
+	}
+	zones = slices.DeleteFunc(offering, lacksSubnet)
+	if len(given) == 0 {
+		isLocalZone := func(zone string) bool { return len(zone) > len(a.region)+1 }
+		zones = slices.DeleteFunc(zones, isLocalZone)
+		zones = zones[:min(len(zones), 3)]
+	}
+	switch {
+	case len(given) > 0 && len(subnets) == 0:
+		fail("provider.aws.subnets has no public subnet, and " + publicOrNot)
+	case len(zones) == 0:
+		fail("no zone that it could use in %s offers %s: choose another machine.type", a.region, a.instanceType(pool))
+	}
+	return zones, problems
+}
+
+// offeringZones returns those that have the pool's instance type, sorted.
 func (a *amazon) offeringZones(ctx context.Context, pool string) (zones []string, err error) {
 	var offers []types.InstanceTypeOffering
 	in := &ec2.DescribeInstanceTypeOfferingsInput{LocationType: types.LocationTypeAvailabilityZone, Filters: []types.Filter{filter("instance-type", string(a.instanceType(pool)))}}
@@ -87,15 +120,10 @@ func (a *amazon) offeringZones(ctx context.Context, pool string) (zones []string
 			return p.InstanceTypeOfferings
 		})()
 	for _, offer := range offers {
-		// A Local Zone has a longer name.
-		if len(*offer.Location) == len(a.region)+1 {
-			zones = append(zones, *offer.Location)
-		}
+		zones = append(zones, *offer.Location)
 	}
-	if slices.Sort(zones); err == nil && len(zones) == 0 {
-		err = fmt.Errorf("pool %s: no zone of %s offers %s: choose another machine.type", pool, a.region, a.instanceType(pool))
-	}
-	return zones[:min(len(zones), 3)], err
+	slices.Sort(zones)
+	return zones, err
 }
 
 // findImage takes an AMI's ID, a family, or the name of one of the account's own images, and returns the newest.
@@ -118,26 +146,11 @@ func (a *amazon) findImage(ctx context.Context, name string, architectures []str
 	}), nil
 }
 
-// givenSubnets returns those of the spec, which must be of one VPC.
-func (a *amazon) givenSubnets(ctx context.Context) ([]types.Subnet, error) {
-	if len(a.cfg.Subnets) == 0 {
-		return nil, nil
-	}
-	out, err := a.ec2.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{SubnetIds: a.cfg.Subnets})
-	if err != nil {
-		return nil, explain("provider.aws.subnets", err)
-	}
-	if slices.ContainsFunc(out.Subnets, func(s types.Subnet) bool { return *s.VpcId != *out.Subnets[0].VpcId }) {
-		return nil, errors.New("provider.aws.subnets are in more than one VPC: list those of one")
-	}
-	return out.Subnets, nil
-}
-
 // vpcRange returns where a load balancer's health checks come from.
-func (a *amazon) vpcRange(ctx context.Context, vpc string) (string, error) {
+func (a *amazon) vpcRange(ctx context.Context, vpc string) (netip.Prefix, error) {
 	out, err := use(ctx, "look up "+vpc, a.ec2.DescribeVpcs, &ec2.DescribeVpcsInput{VpcIds: []string{vpc}})
 	if err != nil {
-		return "", err
+		return netip.Prefix{}, err
 	}
-	return *out.Vpcs[0].CidrBlock, nil
+	return netip.ParsePrefix(*out.Vpcs[0].CidrBlock)
 }

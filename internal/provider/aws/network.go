@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"slipway/internal/provider"
 	"slipway/internal/spec"
 	"slipway/internal/wait"
 )
@@ -25,7 +26,9 @@ const (
 func (a *amazon) makeVPC(ctx context.Context, s *site) error {
 	if len(s.vpcs) == 0 {
 		out, err := use(ctx, "make a VPC", a.ec2.CreateVpc, &ec2.CreateVpcInput{
-			CidrBlock: new(spec.OwnRange(a.cfg.Subnet).String()), TagSpecifications: a.tags(types.ResourceTypeVpc, s.uid, "")})
+			CidrBlock:         new(spec.OwnRange(a.cfg.Subnet).String()),
+			TagSpecifications: a.tags(types.ResourceTypeVpc, s, ""),
+		})
 		if err != nil {
 			return err
 		}
@@ -35,7 +38,7 @@ func (a *amazon) makeVPC(ctx context.Context, s *site) error {
 	}
 	if len(s.gateways) == 0 {
 		out, err := use(ctx, "make an internet gateway", a.ec2.CreateInternetGateway, &ec2.CreateInternetGatewayInput{
-			TagSpecifications: a.tags(types.ResourceTypeInternetGateway, s.uid, "")})
+			TagSpecifications: a.tags(types.ResourceTypeInternetGateway, s, "")})
 		if err != nil {
 			return err
 		}
@@ -78,8 +81,9 @@ func (a *amazon) subnet(ctx context.Context, s *site, tier, zone string) (string
 		if err != nil {
 			return "", err
 		}
+		tags := a.tags(types.ResourceTypeSubnet, s, tier+"-"+zone, balancerRole(tier))
 		out, err := use(ctx, "make a subnet in "+zone, a.ec2.CreateSubnet, &ec2.CreateSubnetInput{VpcId: s.vpcs[0].VpcId, AvailabilityZone: &zone,
-			CidrBlock: &cidr, TagSpecifications: a.tags(types.ResourceTypeSubnet, s.uid, tier+"-"+zone)})
+			CidrBlock: &cidr, TagSpecifications: tags})
 		if err != nil {
 			return "", err
 		}
@@ -92,6 +96,14 @@ func (a *amazon) subnet(ctx context.Context, s *site, tier, zone string) (string
 	}
 	table.Associations = append(table.Associations, types.RouteTableAssociation{SubnetId: id})
 	return *id, ensure(ctx, "route subnet "+*id, a.ec2.AssociateRouteTable, &ec2.AssociateRouteTableInput{RouteTableId: table.RouteTableId, SubnetId: id})
+}
+
+// balancerRole is the tag by which AWS's controllers choose a subnet for a load balancer.
+func balancerRole(tier string) provider.Tag {
+	if tier == public {
+		return provider.Tag{Key: "kubernetes.io/role/elb", Value: "1"}
+	}
+	return provider.Tag{Key: "kubernetes.io/role/internal-elb", Value: "1"}
 }
 
 // freeRange returns the first sixteenth of the VPC that no subnet has.
@@ -121,7 +133,7 @@ func (a *amazon) routeTable(ctx context.Context, s *site, tier, zone string) (*t
 	i := slices.IndexFunc(s.tables, func(t types.RouteTable) bool { return tagValue(t.Tags, partTag) == tier })
 	if i < 0 {
 		out, err := use(ctx, "make a route table", a.ec2.CreateRouteTable, &ec2.CreateRouteTableInput{VpcId: s.vpcs[0].VpcId,
-			TagSpecifications: a.tags(types.ResourceTypeRouteTable, s.uid, tier)})
+			TagSpecifications: a.tags(types.ResourceTypeRouteTable, s, tier)})
 		if err != nil {
 			return nil, err
 		}
@@ -142,16 +154,13 @@ func (a *amazon) makeNAT(ctx context.Context, s *site, zone string) error {
 		if err != nil {
 			return err
 		}
-		if len(s.addresses) == 0 {
-			out, err := use(ctx, "reserve an address for NAT", a.ec2.AllocateAddress, &ec2.AllocateAddressInput{Domain: types.DomainTypeVpc,
-				TagSpecifications: a.tags(types.ResourceTypeElasticIp, s.uid, "nat")})
-			if err != nil {
-				return err
-			}
-			s.addresses = append(s.addresses, types.Address{AllocationId: out.AllocationId})
+		if err := a.reserve(ctx, s, "nat"); err != nil {
+			return err
 		}
-		out, err := use(ctx, "make a NAT gateway", a.ec2.CreateNatGateway, &ec2.CreateNatGatewayInput{SubnetId: &subnet, AllocationId: s.addresses[0].AllocationId,
-			TagSpecifications: a.tags(types.ResourceTypeNatgateway, s.uid, "nat")})
+		out, err := use(ctx, "make a NAT gateway", a.ec2.CreateNatGateway, &ec2.CreateNatGatewayInput{
+			SubnetId: &subnet, AllocationId: s.address("nat").AllocationId,
+			TagSpecifications: a.tags(types.ResourceTypeNatgateway, s, "nat"),
+		})
 		if err != nil {
 			return err
 		}
@@ -178,9 +187,10 @@ func (a *amazon) deleteNetwork(ctx context.Context, s *site) error {
 		})
 	}
 	for _, address := range s.addresses {
-		then(func() error {
-			return discard(ctx, "the NAT address", a.ec2.ReleaseAddress, &ec2.ReleaseAddressInput{AllocationId: address.AllocationId})
-		})
+		if tagValue(address.Tags, partTag) == "nat" {
+			address.AssociationId = nil // It has gone with the gateway.
+			then(func() error { return a.release(ctx, &address) })
+		}
 	}
 	for _, table := range s.tables {
 		for _, link := range table.Associations {
@@ -211,10 +221,5 @@ func (a *amazon) deleteNetwork(ctx context.Context, s *site) error {
 	for _, vpc := range s.vpcs {
 		then(func() error { return discard(ctx, *vpc.VpcId, a.ec2.DeleteVpc, &ec2.DeleteVpcInput{VpcId: vpc.VpcId}) })
 	}
-	for _, step := range steps {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return provider.InTurn(steps...)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,7 +20,6 @@ const (
 	uidTag     = "slipway:uid"
 	formatTag  = "slipway:format"
 	partTag    = "slipway:part"
-	format     = "1"
 )
 
 func tagValue(tags []types.Tag, key string) string {
@@ -34,14 +34,17 @@ func filter(name string, values ...string) types.Filter {
 }
 
 // tags go into the call that makes a resource, so that none is ever without them.
-func (a *amazon) tags(kind types.ResourceType, uid, part string, more ...provider.Tag) []types.TagSpecification {
+func (a *amazon) tags(kind types.ResourceType, s *site, part string, more ...provider.Tag) []types.TagSpecification {
 	name := strings.TrimSuffix(a.spec.Name+"-"+part, "-")
 	if kind == types.ResourceTypeInstance || kind == types.ResourceTypeVolume {
 		name = part
 	}
+	ours := []provider.Tag{
+		{Key: "Name", Value: name}, {Key: clusterTag, Value: a.spec.Name}, {Key: uidTag, Value: s.uid},
+		{Key: formatTag, Value: strconv.Itoa(s.format)}, {Key: partTag, Value: part},
+	}
 	var tags []types.Tag
-	for _, tag := range append(more, provider.Tag{Key: "Name", Value: name}, provider.Tag{Key: clusterTag, Value: a.spec.Name},
-		provider.Tag{Key: uidTag, Value: uid}, provider.Tag{Key: formatTag, Value: format}, provider.Tag{Key: partTag, Value: part}) {
+	for _, tag := range slices.Concat(more, ours) {
 		tags = append(tags, types.Tag{Key: &tag.Key, Value: &tag.Value})
 	}
 	return []types.TagSpecification{{ResourceType: kind, Tags: tags}}
@@ -50,6 +53,7 @@ func (a *amazon) tags(kind types.ResourceType, uid, part string, more ...provide
 // A site is all that exists of a cluster.
 type site struct {
 	uid       string
+	format    int
 	instances []types.Instance // sorted by name
 	groups    []types.SecurityGroup
 	vpcs      []types.Vpc
@@ -71,8 +75,9 @@ func (s *site) find(name string) *types.Instance {
 }
 
 // listInstances leaves out those that are terminated, which EC2 lists for an hour more.
-func (a *amazon) listInstances(ctx context.Context, into *[]types.Instance, by types.Filter) func() error {
-	in := &ec2.DescribeInstancesInput{Filters: []types.Filter{by, filter("instance-state-name", "pending", "running", "stopping", "stopped")}}
+func (a *amazon) listInstances(ctx context.Context, into *[]types.Instance, by ...types.Filter) func() error {
+	notTerminated := filter("instance-state-name", "pending", "running", "stopping", "stopped")
+	in := &ec2.DescribeInstancesInput{Filters: append(by, notTerminated)}
 	return collect(ctx, into, ec2.NewDescribeInstancesPaginator(a.ec2, in), func(page *ec2.DescribeInstancesOutput) (all []types.Instance) {
 		for _, reservation := range page.Reservations {
 			all = append(all, reservation.Instances...)
@@ -86,7 +91,7 @@ func (a *amazon) survey(ctx context.Context) (*site, error) {
 	if err := a.connect(ctx); err != nil {
 		return nil, err
 	}
-	s, ours := new(site), []types.Filter{filter("tag:"+clusterTag, a.spec.Name)}
+	s, ours := &site{format: a.newFormat}, []types.Filter{filter("tag:"+clusterTag, a.spec.Name)}
 	err := provider.Together(
 		a.listInstances(ctx, &s.instances, ours[0]),
 		collect(ctx, &s.groups, ec2.NewDescribeSecurityGroupsPaginator(a.ec2, &ec2.DescribeSecurityGroupsInput{Filters: ours}),
@@ -138,8 +143,9 @@ func (a *amazon) identify(s *site) (err error) {
 	}
 	var uids []string
 	for _, tags := range tagged {
-		if written := tagValue(tags, formatTag); written != format {
-			return fmt.Errorf("cluster %s has format %q and this Slipway reads %s: use a newer Slipway", a.spec.Name, written, format)
+		if s.format, err = strconv.Atoi(tagValue(tags, formatTag)); err != nil || s.format > provider.Format {
+			return fmt.Errorf("cluster %s has format %q and this Slipway reads up to %d: use a newer Slipway",
+				a.spec.Name, tagValue(tags, formatTag), provider.Format)
 		}
 		uids = append(uids, tagValue(tags, uidTag))
 	}

@@ -18,6 +18,8 @@ type Config struct {
 	User           User     `json:"user"`
 	AuthorizedKeys []string `json:"ssh_authorized_keys,omitempty"`
 	DisableRoot    bool     `json:"disable_root"`
+	// Commands run once, at the end of the first boot.
+	Commands []string `json:"runcmd,omitempty"`
 }
 
 // User is the login user.
@@ -36,6 +38,12 @@ func New(hostname string, access provider.Access) Config {
 	return Config{Hostname: hostname, User: User{access.User}, AuthorizedKeys: keys, DisableRoot: access.User != "root"}
 }
 
+// The lines between which cloud-init prints the host keys.
+const (
+	KeysBegin = "-----BEGIN SSH HOST KEY KEYS-----"
+	KeysEnd   = "-----END SSH HOST KEY KEYS-----"
+)
+
 var (
 	// A console may put a time stamp or a tag before each line.
 	hostKey  = regexp.MustCompile(`(?:ssh-(?:ed25519|rsa)|ecdsa-sha2-nistp\d+) AAAA[\w+/=]+`)
@@ -44,8 +52,8 @@ var (
 
 // HostKeys finds the keys that cloud-init prints at the end of a first boot. It is pending until cloud-init has finished.
 func HostKeys(console string) (keys []string, pending bool) {
-	_, rest, _ := strings.Cut(console, "-----BEGIN SSH HOST KEY KEYS-----")
-	if block, _, whole := strings.Cut(rest, "-----END SSH HOST KEY KEYS-----"); whole {
+	_, rest, _ := strings.Cut(console, KeysBegin)
+	if block, _, whole := strings.Cut(rest, KeysEnd); whole {
 		return hostKey.FindAllString(block, -1), false
 	}
 	return nil, !finished.MatchString(console)

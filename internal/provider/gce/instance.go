@@ -50,6 +50,25 @@ func (g *gce) machineType(pool string) string {
 	return cmp.Or(g.spec.MachineOf(pool).Type, "e2-standard-2")
 }
 
+// persistentSeries are the machine series that take Persistent Disk. All later ones take only Hyperdisk.
+func persistentSeries() []string {
+	return strings.Fields("f1 g1 e2 n1 n2 n2d t2a t2d c2 c2d c3 c3d m1 m2 m3 h3 z3 a2 g2 custom")
+}
+
+func (g *gce) diskType(pool string) string {
+	return cmp.Or(g.spec.MachineOf(pool).DiskType, defaultDiskType(g.machineType(pool)))
+}
+
+func defaultDiskType(machineType string) string {
+	if series, _, _ := strings.Cut(machineType, "-"); slices.Contains(persistentSeries(), series) {
+		return "pd-balanced"
+	}
+	return "hyperdisk-balanced"
+}
+
+// blockKeys is the metadata that keeps Google's agent from giving every key of the project a login with sudo.
+const blockKeys = "block-project-ssh-keys"
+
 // networkTags returns an instance's tags with those of its firewall groups in place of any that it had.
 func networkTags(uid string, m made, had []string) []string {
 	tags := slices.DeleteFunc(slices.Clone(had), func(tag string) bool { return strings.HasPrefix(tag, groupTag(uid, "")) })
@@ -94,7 +113,8 @@ func (g *gce) setTags(ctx context.Context, s *site, byInstance map[string][]stri
 	})
 }
 
-func (g *gce) newInstance(ctx context.Context, uid string, m made, zone, image string, nic compute.NetworkInterface) error {
+func (g *gce) newInstance(ctx context.Context, s *site, p placed, zone string, nic compute.NetworkInterface) error {
+	m, uid, image := p.made, s.uid, p.image
 	access, err := g.Access(m.Pool)
 	if err != nil {
 		return err
@@ -109,10 +129,12 @@ func (g *gce) newInstance(ctx context.Context, uid string, m made, zone, image s
 			tags = append(tags, tag.String())
 		}
 	}
-	diskType := g.link("zones", zone, "diskTypes", cmp.Or(g.spec.MachineOf(m.Pool).DiskType, "pd-balanced"))
+	diskType := g.link("zones", zone, "diskTypes", g.diskType(m.Pool))
+	description := mark{Format: s.format, Cluster: g.spec.Name, UID: uid, Made: &m}
 	labels := map[string]string{"slipway-cluster": g.spec.Name, "slipway-uid": uid}
 	instance := &compute.Instance{
-		Name: m.Name, Description: mark{format, g.spec.Name, uid, &m}.String(), Labels: labels, Tags: &compute.Tags{Items: networkTags(uid, m, tags)},
+		Name: m.Name, Description: description.String(), Labels: labels,
+		Tags:        &compute.Tags{Items: networkTags(uid, m, tags)},
 		MachineType: g.link("zones", zone, "machineTypes", g.machineType(m.Pool)), NetworkInterfaces: []*compute.NetworkInterface{&nic},
 		Disks: []*compute.AttachedDisk{{Boot: true, AutoDelete: true,
 			InitializeParams: &compute.AttachedDiskInitializeParams{SourceImage: image, DiskSizeGb: int64(m.Disk), DiskType: diskType, Labels: labels}}},
@@ -121,6 +143,10 @@ func (g *gce) newInstance(ctx context.Context, uid string, m made, zone, image s
 			// OS Login would ignore those keys, and the guest agent publishes the host's through its attributes.
 			{Key: "enable-oslogin", Value: new("FALSE")}, {Key: "enable-guest-attributes", Value: new("TRUE")},
 		}},
+	}
+	if g.strict(s) {
+		block := &compute.MetadataItems{Key: blockKeys, Value: new("TRUE")}
+		instance.Metadata.Items = append(instance.Metadata.Items, block)
 	}
 	if m.Volume > 0 {
 		instance.Disks = append(instance.Disks, &compute.AttachedDisk{AutoDelete: true, DeviceName: dataDevice,
@@ -132,8 +158,9 @@ func (g *gce) newInstance(ctx context.Context, uid string, m made, zone, image s
 	if g.spec.Pools[m.Pool].Preemptible {
 		instance.Scheduling = &compute.Scheduling{ProvisioningModel: "SPOT", InstanceTerminationAction: "DELETE", OnHostMaintenance: "TERMINATE", AutomaticRestart: new(false)}
 	}
-	if g.cfg.MachineAccount != "" {
-		instance.ServiceAccounts = []*compute.ServiceAccount{{Email: g.cfg.MachineAccount, Scopes: []string{compute.CloudPlatformScope}}}
+	if account := g.account(s, m.Pool); account != "" {
+		scopes := []string{compute.CloudPlatformScope} // The account's roles set the limits.
+		instance.ServiceAccounts = []*compute.ServiceAccount{{Email: account, Scopes: scopes}}
 	}
 	if err = g.do(ctx, g.api.Instances.Insert(g.project, zone, instance).Context(ctx)); hasCode(err, http.StatusConflict) {
 		// A killed run may have asked for it too.
@@ -170,7 +197,7 @@ func (g *gce) findImage(ctx context.Context, image string) (string, error) {
 	return "", fmt.Errorf("there is no image or family %s in %s: choose a machine.image from `gcloud compute images list`", name, strings.Join(projects, " or "))
 }
 
-func (g *gce) describe(i *compute.Instance) provider.Machine {
+func (g *gce) describe(s *site, i *compute.Instance) provider.Machine {
 	was, nic := g.madeWith(i), i.NetworkInterfaces[0]
 	m := provider.Machine{Name: i.Name, Pool: was.Pool, State: provider.Stopped, Address: nic.NetworkIP, ID: fmt.Sprint(i.Id),
 		Login: provider.Login{User: was.User}, Bastion: slices.Contains(was.Roles, spec.Bastion)}
@@ -187,6 +214,11 @@ func (g *gce) describe(i *compute.Instance) provider.Machine {
 		m.DataDisk = provider.DiskByID("google-" + dataDevice)
 	}
 	zone, machineType := path.Base(i.Zone), path.Base(i.MachineType)
+	m.Zone, m.Type = zone, machineType
+	metadata := map[string]any{}
+	for _, item := range cmp.Or(i.Metadata, new(compute.Metadata)).Items {
+		metadata[item.Key] = *cmp.Or(item.Value, new(string))
+	}
 	if pool, listed := g.spec.Pools[was.Pool]; listed {
 		var changes provider.Changes
 		now := g.fromPool(provider.Wanted{Pool: was.Pool})
@@ -197,11 +229,13 @@ func (g *gce) describe(i *compute.Instance) provider.Machine {
 		changes.Compare("volume", was.Volume, now.Volume)
 		changes.Compare("public address", len(nic.AccessConfigs) > 0, g.spec.Public(was.Pool))
 		changes.Compare("preemptible", i.Scheduling != nil && i.Scheduling.ProvisioningModel == "SPOT", pool.Preemptible)
+		if named := g.spec.MachineOf(was.Pool).Identity; named != "" {
+			changes.Compare("identity", accountOf(i), named)
+		}
+		if g.strict(s) {
+			changes.Compare(blockKeys, strings.EqualFold(fmt.Sprint(metadata[blockKeys]), "true"), true)
+		}
 		m.Outdated = changes
-	}
-	metadata := map[string]any{}
-	for _, item := range cmp.Or(i.Metadata, new(compute.Metadata)).Items {
-		metadata[item.Key] = *cmp.Or(item.Value, new(string))
 	}
 	m.Vars = map[string]any{"gce_uuid": m.ID, "gce_id": m.ID, "gce_image": was.Image, "gce_machine_type": machineType, "gce_private_ip": nic.NetworkIP,
 		"gce_public_ip": public, "gce_name": i.Name, "gce_description": i.Description, "gce_status": i.Status, "gce_zone": zone,
@@ -215,7 +249,7 @@ func (g *gce) describe(i *compute.Instance) provider.Machine {
 
 // HostKeys reads what the guest agent publishes. Until it has, the attributes are not found.
 func (g *gce) HostKeys(ctx context.Context, m provider.Machine) (keys []string, pending bool) {
-	found, err := g.api.Instances.GetGuestAttributes(g.project, m.Vars["gce_zone"].(string), m.Name).QueryPath("hostkeys/").Context(ctx).Do()
+	found, err := g.api.Instances.GetGuestAttributes(g.project, m.Zone, m.Name).QueryPath("hostkeys/").Context(ctx).Do()
 	if err != nil || found.QueryValue == nil {
 		return nil, ignoreAbsent(err) == nil
 	}

@@ -22,11 +22,11 @@ type mark struct {
 	Format  int    `json:"slipway"`
 	Cluster string `json:"cluster"`
 	UID     string `json:"uid"`
+	// Project is the cluster's, on a firewall rule that is in another.
+	Project string `json:"project,omitempty"`
 	// Made is on instances.
 	Made *made `json:"made,omitempty"`
 }
-
-const format = 1
 
 func (m mark) String() string {
 	text, _ := json.Marshal(m) // it is only text
@@ -38,22 +38,29 @@ func readMark(description string) (m mark) {
 	return m
 }
 
-func (g *gce) mark(uid string) string {
-	return mark{Format: format, Cluster: g.spec.Name, UID: uid}.String()
+func (g *gce) mark(s *site) string {
+	return mark{Format: s.format, Cluster: g.spec.Name, UID: s.uid}.String()
 }
+
+func (g *gce) strict(s *site) bool { return provider.Strict(g.spec, s.format) }
 
 // A site is all that exists of a cluster. What does not is nil.
 type site struct {
 	uid, region string
-	instances   []*compute.Instance // sorted by name
-	firewalls   []*compute.Firewall
-	network     *compute.Network
-	subnetwork  *compute.Subnetwork
-	router      *compute.Router
-	address     *compute.Address
-	check       *compute.HealthCheck
-	backend     *compute.BackendService
-	forwarding  *compute.ForwardingRule
+	format      int
+	// networkProject is that of the machines' network, which holds the firewall rules. A Shared VPC's is another.
+	networkProject string
+	instances      []*compute.Instance // sorted by name
+	firewalls      []*compute.Firewall
+	network        *compute.Network
+	subnetwork     *compute.Subnetwork
+	router         *compute.Router
+	address        *compute.Address
+	check          *compute.HealthCheck
+	backend        *compute.BackendService
+	forwarding     *compute.ForwardingRule
+	// reserved are the machines' own addresses, by their names.
+	reserved map[string]*compute.Address
 	// groups has the members of the instance group in each zone, by their names.
 	groups map[string][]string
 }
@@ -90,18 +97,13 @@ func (g *gce) survey(ctx context.Context) (*site, error) {
 	if err := g.connect(ctx); err != nil {
 		return nil, err
 	}
-	s, api, project, name := &site{groups: map[string][]string{}}, g.api, g.project, g.name()
+	s := &site{format: g.newFormat, groups: map[string][]string{}, reserved: map[string]*compute.Address{}}
+	api, project, name := g.api, g.project, g.name()
 	var groups []*compute.InstanceGroup
 	err := provider.Together(
 		func() (err error) {
 			s.instances, err = g.instances(ctx, "labels.slipway-cluster="+g.spec.Name)
 			return err
-		},
-		func() error {
-			return explain("list firewall rules", api.Firewalls.List(project).Pages(ctx, func(page *compute.FirewallList) error {
-				s.firewalls = append(s.firewalls, page.Items...)
-				return nil
-			}))
 		},
 		func() error {
 			return explain("list instance groups", api.InstanceGroups.AggregatedList(project).Filter("name="+name).Pages(ctx, func(page *compute.InstanceGroupAggregatedList) error {
@@ -115,9 +117,9 @@ func (g *gce) survey(ctx context.Context) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.firewalls = slices.DeleteFunc(s.firewalls, func(f *compute.Firewall) bool { return readMark(f.Description).Cluster != g.spec.Name })
-	s.region = g.region(s, groups)
+	s.region, s.networkProject = g.region(s, groups), g.networkProject(s)
 	jobs := []func() error{
+		func() error { return g.readFirewalls(ctx, s) },
 		get(&s.subnetwork, api.Subnetworks.Get(project, s.region, name).Context(ctx).Do),
 		get(&s.router, api.Routers.Get(project, s.region, name).Context(ctx).Do),
 		get(&s.address, api.Addresses.Get(project, s.region, name).Context(ctx).Do),
@@ -128,7 +130,31 @@ func (g *gce) survey(ctx context.Context) (*site, error) {
 	if err := errors.Join(provider.Together(jobs...), g.readGroups(ctx, s, groups)); err != nil {
 		return nil, err
 	}
-	return s, g.identify(s, groups)
+	if err := g.identify(s, groups); err != nil {
+		return nil, err
+	}
+	return s, g.readReserved(ctx, s)
+}
+
+func (g *gce) networkProject(s *site) string {
+	if len(s.instances) > 0 {
+		return projectOf(s.instances[0].NetworkInterfaces[0].Network)
+	}
+	return cmp.Or(projectOf(g.cfg.Network), projectOf(g.cfg.Subnetwork), g.project)
+}
+
+// readFirewalls passes over a namesake in another project of a Shared VPC.
+func (g *gce) readFirewalls(ctx context.Context, s *site) error {
+	err := g.api.Firewalls.List(s.networkProject).Pages(ctx, func(page *compute.FirewallList) error {
+		for _, rule := range page.Items {
+			m := readMark(rule.Description)
+			if m.Cluster == g.spec.Name && cmp.Or(m.Project, s.networkProject) == g.project {
+				s.firewalls = append(s.firewalls, rule)
+			}
+		}
+		return nil
+	})
+	return explain("list the firewall rules of project "+s.networkProject, err)
 }
 
 func get[T any](into **T, do func(...googleapi.CallOption) (*T, error)) func() error {
@@ -190,19 +216,20 @@ func (g *gce) identify(s *site, groups []*compute.InstanceGroup) (err error) {
 	// A copy of a machine, made from its machine image, has its labels but not its name.
 	s.instances = slices.DeleteFunc(s.instances, func(i *compute.Instance) bool {
 		m := readMark(i.Description)
-		return m.Format <= format && (m.Made == nil || m.Made.Name != i.Name)
+		return m.Format <= provider.Format && (m.Made == nil || m.Made.Name != i.Name)
 	})
 	for _, instance := range s.instances {
 		marks = append(marks, readMark(instance.Description))
 	}
 	var uids []string
 	for _, m := range marks {
-		if m.Format > format {
-			return fmt.Errorf("cluster %s has format %d and this Slipway reads up to %d: use a newer Slipway", g.spec.Name, m.Format, format)
+		if m.Format > provider.Format {
+			return fmt.Errorf("cluster %s has format %d and this Slipway reads up to %d: use a newer Slipway",
+				g.spec.Name, m.Format, provider.Format)
 		} else if m.Cluster != g.spec.Name {
 			return fmt.Errorf("project %s has a resource named %s that is not this cluster's, and is left alone: give the cluster another name", g.project, g.name())
 		}
-		uids = append(uids, m.UID)
+		uids, s.format = append(uids, m.UID), m.Format
 	}
 	s.uid, err = provider.OnlyUID(g.spec.Name, uids)
 	return err

@@ -12,14 +12,22 @@ import (
 )
 
 const (
-	// downloadLimit is ample for a console's log, which is a few kilobytes.
+	// keysDisk is the volume to which a machine writes its host keys at its first boot. A log of its console would
+	// have to be in the pool to be read, and SELinux does not let libvirt make one there.
+	keysDisk     = "keys.raw"
+	keysDiskSize = 64 << 10
+	publishKeys  = "{ echo '" + cloudinit.KeysBegin + "'; cat /etc/ssh/ssh_host_*_key.pub; " +
+		"echo '" + cloudinit.KeysEnd + "'; } | dd of=/dev/disk/by-id/virtio-slipway-keys conv=fsync"
+
+	// downloadLimit is ample for a few kilobytes.
 	downloadLimit = 10 * time.Second
 	downloadTries = 3
 )
 
 var errDownloadStuck = errors.New("the download does not end")
 
-// HostKeys reads them from the machine's console. A log that cannot be read has no keys.
+// HostKeys reads them from the machine's disk for that, or from the console's log of one that has none.
+// What cannot be read has no keys.
 func (l *libvirt) HostKeys(ctx context.Context, m provider.Machine) (keys []string, pending bool) {
 	for range downloadTries {
 		err := l.with(ctx, func(s *session) error {
@@ -30,8 +38,12 @@ func (l *libvirt) HostKeys(ctx context.Context, m provider.Machine) (keys []stri
 			if p == nil || err != nil {
 				return err
 			}
-			console, err := p.read(ctx, p.files(m.Name)+"console.log")
-			keys, pending = cloudinit.HostKeys(console)
+			volume := p.files(m.Name) + keysDisk
+			if log := p.files(m.Name) + "console.log"; p.has(log) {
+				volume = log
+			}
+			text, err := p.read(ctx, volume)
+			keys, pending = cloudinit.HostKeys(text)
 			pending = pending && done(err) == nil
 			return err
 		})

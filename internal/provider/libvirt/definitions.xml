@@ -46,11 +46,14 @@
     {{- if .Volume}}
     <disk type="file"><driver type="qcow2" discard="unmap"/><source file="{{xml .Files}}data.qcow2"/><target dev="vdc" bus="virtio"/><serial>slipway-data</serial></disk>
     {{- end}}
+    {{/* The machine writes its public host keys here, where they can be read through libvirt. */}}
+    <disk type="file"><driver type="raw"/><source file="{{xml .Files}}keys.raw"/><target dev="vdd" bus="virtio"/><serial>slipway-keys</serial></disk>
     {{- range .Links}}
     <interface type="network"><source network="{{.Network}}"/><mac address="{{.MAC}}"/><model type="virtio"/></interface>
     {{- end}}
-    {{/* The log is in the pool, so that the host keys in it can be read through libvirt. */}}
-    <serial type="pty"><log file="{{xml .Files}}console.log" append="on"/></serial>
+    <serial type="pty"/>
+    {{/* Without one, the boot loader of Debian's cloud images restarts the machine for ever. */}}
+    <video><model type="vga"/></video>
     <rng model="virtio"><backend model="random">/dev/urandom</backend></rng>
   </devices>
 </domain>

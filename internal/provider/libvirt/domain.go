@@ -115,6 +115,9 @@ func (s *session) start(ctx context.Context, p *pool, d *domain) error {
 		if err == nil {
 			err = p.create(volume{Name: files + "seed.iso", Format: "raw", Size: int64(seed.Len())}, seed)
 		}
+		if err == nil {
+			err = p.create(volume{Name: files + keysDisk, Format: "raw", Size: keysDiskSize}, nil)
+		}
 		if err == nil && d.Volume > 0 && !p.has(files+"data.qcow2") {
 			err = p.create(volume{Name: files + "data.qcow2", Format: "qcow2", Size: int64(d.Volume) * gib}, nil)
 		}
@@ -171,8 +174,10 @@ func (s *session) seed(m made) (*bytes.Buffer, error) {
 	}
 	defer func() { _ = iso.Cleanup() }()
 	var image bytes.Buffer
+	config := cloudinit.New(m.Name, m.Access)
+	config.Commands = []string{publishKeys}
 	return &image, errors.Join(
-		iso.AddFile(bytes.NewReader(cloudinit.New(m.Name, m.Access).UserData()), "user-data"),
+		iso.AddFile(bytes.NewReader(config.UserData()), "user-data"),
 		iso.AddFile(strings.NewReader(fmt.Sprintf("instance-id: %s-%d\n", m.Name, m.Created.Unix())), "meta-data"),
 		iso.AddFile(strings.NewReader(fmt.Sprintf("version: 2\nethernets: %s\n", network)), "network-config"),
 		iso.WriteTo(&image, "cidata"))

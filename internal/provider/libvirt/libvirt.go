@@ -17,11 +17,15 @@ type libvirt struct {
 	cfg      *spec.LibvirtProvider
 	dialer   *remote.Dialer
 	cacheDir string
+	// runDir has the daemons' sockets.
+	runDir string
 }
 
 // New returns the provider of one cluster. It connects to nothing yet.
 func New(cfg *spec.Cluster, opts provider.Options, dialer *remote.Dialer, cacheDir string) provider.Provider {
-	return &libvirt{Options: opts, spec: cfg, cfg: cfg.Provider.Libvirt, dialer: dialer, cacheDir: cacheDir}
+	return &libvirt{
+		Options: opts, spec: cfg, cfg: cfg.Provider.Libvirt, dialer: dialer, cacheDir: cacheDir, runDir: "/run/libvirt",
+	}
 }
 
 func (l *libvirt) Name(pool string, taken func(string) bool) string {

@@ -37,7 +37,7 @@ pools: {node: {networks: [storage]}}`)
 		cluster := map[bool]string{true: "demo-2", false: "demo"}[strings.HasPrefix(m.Name, "demo-2")]
 		if err := wait.Patiently(t.Context(), 10*time.Minute, func(ctx context.Context) error {
 			if keys, _ := open(cluster).(provider.Publisher).HostKeys(ctx, m); len(keys) == 0 {
-				return errors.New("its console has no host key")
+				return errors.New("it has published no host key")
 			}
 			conn, err := net.DialTimeout("tcp", m.Address+":22", time.Second)
 			if err != nil {
@@ -48,6 +48,25 @@ pools: {node: {networks: [storage]}}`)
 			t.Fatalf("%s: %v", m.Name, err)
 		}
 	}})
+}
+
+// TestContractThroughAFailureOfEachCall boots an empty disk, and goes through the socket of a modular daemon.
+func TestContractThroughAFailureOfEachCall(t *testing.T) {
+	_, root := libvirttest.Start(t)
+	runDir, cache, image := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "empty.raw")
+	if err := os.WriteFile(image, make([]byte, 1<<20), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	intercept := libvirttest.Relay(t, root, filepath.Join(runDir, "virtqemud-sock"))
+	site := providertest.Site{Resources: func() []string { return resources(t, root) }}
+	site.New = func(string) provider.Provider {
+		cfg := providertest.Spec(t, "provider: {libvirt: {emulate: true}}",
+			fmt.Sprintf("machine: {image: %q, cpus: 1, memory: 256, disk: 1}", image))
+		l := New(cfg, providertest.Options(t, "ssh-ed25519 AAAAfirst"), nil, cache).(*libvirt)
+		l.runDir = runDir
+		return l
+	}
+	providertest.FailEachCall(t, site, intercept, providertest.Want("node-1"))
 }
 
 // resources are the definitions and volumes as libvirtd keeps them, and the links.

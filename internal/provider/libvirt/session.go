@@ -100,23 +100,46 @@ func (l *libvirt) uri() *url.URL {
 	return cmp.Or(uri, new(url.URL))
 }
 
+// sockets returns the URI's, or else libvirtd's and that of a host with a daemon for each driver.
+func (l *libvirt) sockets() []string {
+	if named := l.uri().Query().Get("socket"); named != "" {
+		return []string{named}
+	}
+	return []string{l.runDir + "/libvirt-sock", l.runDir + "/virtqemud-sock"}
+}
+
 // dial uses Slipway's own SSH for a remote host, so that its key is checked as any host's is.
 func (l *libvirt) dial(ctx context.Context) (net.Conn, error) {
-	uri := l.uri()
-	socket := cmp.Or(uri.Query().Get("socket"), "/run/libvirt/libvirt-sock")
-	if uri.Host == "" {
-		return new(net.Dialer).DialContext(ctx, "unix", socket)
+	uri, dial := l.uri(), new(net.Dialer).DialContext
+	if uri.Host != "" {
+		port, _ := strconv.Atoi(uri.Port()) // without one, SSH chooses
+		dial = l.dialer.Host(remote.Target{
+			Address: uri.Hostname(), Port: port, User: uri.User.Username(), Strict: l.spec.SSH.StrictHostKeys,
+			KeyFile: cmp.Or(uri.Query().Get("keyfile"), string(l.spec.SSH.KeyFile)),
+		}).Dial
 	}
-	port, _ := strconv.Atoi(uri.Port()) // without one, SSH chooses
-	return l.dialer.Host(remote.Target{Address: uri.Hostname(), Port: port, User: uri.User.Username(),
-		KeyFile: cmp.Or(uri.Query().Get("keyfile"), string(l.spec.SSH.KeyFile)), Strict: l.spec.SSH.StrictHostKeys}).Dial(ctx, "unix", socket)
+	var first error
+	for _, socket := range l.sockets() {
+		conn, err := dial(ctx, "unix", socket)
+		if err == nil {
+			return conn, nil
+		}
+		first = cmp.Or(first, err)
+	}
+	return nil, first
+}
+
+// Location implements provider.Locator.
+func (l *libvirt) Location(context.Context) (string, error) {
+	return "libvirt on " + cmp.Or(l.uri().Hostname(), "this machine"), nil
 }
 
 // with runs work on a fresh survey. The library takes no context, so an end of that closes the connection.
 func (l *libvirt) with(ctx context.Context, work func(*session) error) error {
 	conn, err := l.dial(ctx)
 	if err != nil {
-		return fmt.Errorf("cannot reach libvirt at %s: %w; check that libvirtd runs there, and that the user is in the group libvirt", l.uri().Redacted(), err)
+		return fmt.Errorf("cannot reach libvirt at %s: %w; check that libvirtd or virtqemud runs there, "+
+			"and that the user is in the group libvirt", l.uri().Redacted(), err)
 	}
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,13 +13,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/config"
 	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
-	tokens "github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"gopkg.in/ini.v1"
 
 	"slipway/internal/legacy"
@@ -29,10 +30,21 @@ const maxRetries = 6
 
 // services are the cloud's APIs.
 type services struct {
-	heat, nova, neutron, glance *gophercloud.ServiceClient
-	octavia                     bool
-	// userID tells one operator's key pairs from another's, as Nova does.
-	userID string
+	keystone, heat, nova, neutron, glance *gophercloud.ServiceClient
+	// octavia and cinder are nil where the cloud lacks them.
+	octavia, cinder *gophercloud.ServiceClient
+	region          string
+	// ca is the certificate of the authority behind Keystone's, if the operator has had to name it.
+	ca string
+	session
+}
+
+// A session is what Keystone has said of the operator.
+type session struct {
+	User, Project struct{ ID, Name string }
+	Roles         []struct{ Name string }
+	// Credential is set after a login with an application credential.
+	Credential *struct{ Restricted bool } `json:"application_credential"`
 }
 
 // credentials are how to log in, and where that was read.
@@ -55,17 +67,19 @@ func (o *openStack) connect(ctx context.Context) error {
 		return err
 	}
 	creds.auth.AllowReauth = creds.auth.TokenID == ""
+	s := &services{region: creds.endpoint.Region}
+	s.noteCA(creds.tls)
 	client, err := config.NewProviderClient(ctx, creds.auth, config.WithHTTPClient(http.Client{Timeout: 3 * time.Minute}), config.WithTLSConfig(creds.tls))
 	if err != nil {
 		return fmt.Errorf("cannot log in to OpenStack at %s: %w; check the credentials in %s", creds.auth.IdentityEndpoint, explain(err), creds.from)
 	}
 	client.UserAgent.Prepend("slipway")
 	client.RetryFunc = retry
-	s := &services{userID: creds.auth.Username}
-	if token, ok := client.GetAuthResult().(tokens.CreateResult); ok {
-		if user, err := token.ExtractUser(); err == nil && user != nil {
-			s.userID = user.ID
-		}
+	if token, ok := client.GetAuthResult().(interface{ ExtractInto(any) error }); ok {
+		_ = token.ExtractInto(&s.session) // Only the checks and services.cloud need it.
+	}
+	if s.keystone, err = openstack.NewIdentityV3(client, gophercloud.EndpointOpts{}); err != nil {
+		return err
 	}
 	for _, service := range []struct {
 		name string
@@ -79,12 +93,42 @@ func (o *openStack) connect(ctx context.Context) error {
 			return fmt.Errorf("cannot find %s in the cloud's catalog: %w; check the region in %s", service.name, explain(err), creds.from)
 		}
 	}
-	_, err = openstack.NewLoadBalancerV2(client, creds.endpoint)
+	if cinder, err := openstack.NewBlockStorageV3(client, creds.endpoint); err == nil {
+		s.cinder = cinder
+	}
+	octavia, err := openstack.NewLoadBalancerV2(client, creds.endpoint)
 	if _, absent := errors.AsType[*gophercloud.ErrEndpointNotFound](err); err != nil && !absent {
 		return fmt.Errorf("Octavia is in the cloud's catalog, but does not answer: %w", explain(err)) //nolint:staticcheck // a name
 	}
-	s.octavia, o.services = err == nil, s
+	if o.services = s; err == nil {
+		s.octavia = octavia
+	}
 	return nil
+}
+
+// noteCA keeps the authority of the first connection, which is to Keystone, if it is not one of the system's.
+func (s *services) noteCA(config *tls.Config) {
+	if config == nil || config.RootCAs == nil {
+		return
+	}
+	var first sync.Once
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		for _, chain := range state.VerifiedChains {
+			root := &pem.Block{Type: "CERTIFICATE", Bytes: chain[len(chain)-1].Raw}
+			first.Do(func() { s.ca = string(pem.EncodeToMemory(root)) })
+		}
+		return nil
+	}
+}
+
+// Location implements provider.Locator.
+func (o *openStack) Location(ctx context.Context) (string, error) {
+	if err := o.connect(ctx); err != nil {
+		return "", err
+	}
+	// Heat's address tells the regions apart, whether or not the credentials name one.
+	heat, _, _ := strings.Cut(o.heat.Endpoint, "/v1/")
+	return fmt.Sprintf("OpenStack project %s, at %s", o.Project.Name, heat), nil
 }
 
 // retry repeats what the cloud has throttled, and a read that failed on the way. A write that may have arrived is not sent twice.

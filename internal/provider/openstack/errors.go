@@ -27,12 +27,24 @@ func explain(err error) error {
 	return fmt.Errorf("%s %s: HTTP %d", answer.Method, answer.URL, answer.Actual)
 }
 
+const (
+	quotaRemedy    = "free something in the project, or have its quota raised"
+	flatRemedy     = "set provider.openstack.flatSecurityGroup, or have the quota raised"
+	passwordRemedy = "Heat makes a trust for each stack, which Keystone denies to an application credential: " +
+		"log in with a password"
+)
+
 // advice says what to do about a reason that the cloud gave.
 func advice(reason string) string {
 	for _, known := range [][2]string{
-		{`quota|limit ?exceeded|exceeds|overlimit`, "free something in the project, or have its quota raised"},
+		{`quota.*security_group'`, flatRemedy},
+		{`application.credential|trust`, passwordRemedy},
+		{`key ?pair|the key \(`, "a key pair belongs to one user: have whoever made those machines run " +
+			"`slipway node replace` on each, since new ones have none"},
+		{`quota|limit ?exceeded|exceeds|overlimit`, quotaRemedy},
 		{`no valid host`, "the cloud has no room for that flavor, zone or server-group policy: change machine.type, zones or serverGroup"},
-		{`flavor`, "choose a machine.type from `openstack flavor list`"},
+		{`flavor`, "a flavor must stay while a machine that was made from it does; " +
+			"otherwise choose a machine.type from `openstack flavor list`"},
 		{`image`, "an image must stay, if only hidden, while a machine that was made from it does; otherwise choose a machine.image from `openstack image list`"},
 		{`timed out`, "raise provider.openstack.timeout"},
 		{`forbidden|not authorized|policy`, "ask the cloud's administrator for the role that this takes"},

@@ -30,6 +30,13 @@ func TestContract(t *testing.T) {
 	})
 }
 
+func TestContractThroughAFailureOfEachCall(t *testing.T) {
+	cloud := openstacktest.Start(t, openstacktest.Settings{})
+	site := providertest.Site{Resources: func() []string { return cloud.State(t).Resources() }}
+	site.New = func(string) provider.Provider { return open(t, "provider: {openstack: {flatSecurityGroup: true}}") }
+	providertest.FailEachCall(t, site, cloud.Intercept, providertest.Want("node-1"))
+}
+
 func apply(t *testing.T, o *openStack, names ...string) provider.Fleet {
 	t.Helper()
 	return providertest.Apply(t, o, providertest.Want(names...))
@@ -79,7 +86,7 @@ pools: {master: {networks: [internal_api, tenant]}, node: {networks: [tenant]}}`
 	if len(s.Disturbed) > 0 || second.Machines[0].ID != master.ID || second.Machines[1].ID != first.Machines[1].ID {
 		t.Errorf("Heat did %q", s.Disturbed)
 	}
-	if fresh.KeyName == old.KeyName || !strings.Contains(fresh.CloudConfig, "AAAAother") || old.Zone != "a" || fresh.Zone != "b" {
+	if !strings.Contains(fresh.CloudConfig, "AAAAother") || old.Zone != "a" || fresh.Zone != "b" {
 		t.Errorf("the old server is %+v and the new one %+v", old, fresh)
 	}
 	wantOutdated := []string{"flavor m1.medium → m1.large", "image debian-13 → debian-12", "volume 10 → 20", "server group anti-affinity → affinity"}

@@ -92,6 +92,7 @@ func (o *openStack) describe(ctx context.Context, s *stack) ([]provider.Machine,
 		m := provider.Machine{Name: name, Pool: made.Pool, State: provider.Stopped, Login: provider.Login{User: made.User}, Bastion: slices.Contains(made.Roles, spec.Bastion)}
 		if !standings[name].unborn() && server != nil {
 			m.ID, m.Created, m.Outdated = server.ID, server.Created, o.outdated(made)
+			m.Zone, m.Type = server.AvailabilityZone, made.Flavor
 			setAddresses(&m, made, attached[server.ID], floating)
 			// Nova's list of volumes has a CSI driver's too. virtio shows 20 characters of a serial number.
 			if volume := server.Metadata["slipway_volume"]; len(volume) >= 20 {

@@ -2,7 +2,6 @@ package openstack
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -13,15 +12,31 @@ import (
 	"slipway/internal/spec"
 )
 
-// format is the version of what Slipway keeps in a stack's template.
-const format = 1
-
 // A model is all that a stack remembers. With the spec's firewall, it gives the whole template.
 type model struct {
 	UID      string
 	Site     site
 	Machines map[string]machine
 	Balancer provider.Balancer
+	// BalancerProvider is Octavia's, or "" for the cloud's default. Another would replace the balancer.
+	BalancerProvider string
+	// FirstFormat is the one that the cluster was made in.
+	FirstFormat int
+}
+
+func (m *model) clone() *model {
+	copied := *m
+	copied.Machines, copied.Balancer.Members = maps.Clone(m.Machines), slices.Clone(m.Balancer.Members)
+	return &copied
+}
+
+// format is the oldest that holds the model. An earlier Slipway would replace whatever it does not know.
+func (m *model) format() int {
+	hasNewTemplate := func(made machine) bool { return made.Template != "" }
+	if m.BalancerProvider != "" || slices.ContainsFunc(slices.Collect(maps.Values(m.Machines)), hasNewTemplate) {
+		return provider.Format
+	}
+	return m.FirstFormat
 }
 
 // A site is where the cluster's ports are. None of it can change without replacing them all.
@@ -45,7 +60,12 @@ type machine struct {
 	ServerGroup spec.ServerGroupPolicy  `json:"server_group,omitempty"`
 	Floating    bool                    `json:"floating_ip"`
 	Networks    map[string]netip.Prefix `json:"networks,omitempty"`
-	// KeyPair is one of the user's, or with OwnKeyPair, one that the stack makes from the first key.
+	// Template is the server's, or "" for the first.
+	Template string `json:"template,omitempty"`
+	// Root is the size of the volume that it boots from, if its flavor has no disk.
+	Root       int    `json:"root,omitempty"`
+	VolumeZone string `json:"volume_zone,omitempty"`
+	// KeyPair is one of the user's. With OwnKeyPair, it is one that the stack has made for the first template.
 	KeyPair    string `json:"key_pair,omitempty"`
 	OwnKeyPair bool   `json:"own_key_pair,omitempty"`
 	provider.Access
@@ -59,7 +79,7 @@ func (m machine) member() ports.Member {
 func (o *openStack) fromPool(pool string) machine {
 	cfg, roles := o.spec.MachineOf(pool), o.spec.Pools[pool].Roles
 	m := machine{Pool: pool, Roles: roles, Flavor: cmp.Or(cfg.Type, "m1.medium"), Image: cfg.Image, Volume: cfg.Volume,
-		ServerGroup: cfg.ServerGroup, KeyPair: o.cfg.KeyPair, Networks: map[string]netip.Prefix{}}
+		ServerGroup: cfg.ServerGroup, KeyPair: o.cfg.KeyPair, Template: serverFile, Networks: map[string]netip.Prefix{}}
 	for _, name := range o.spec.Joined(pool) {
 		m.Networks[name] = o.spec.Networks[name].CIDR
 	}
@@ -85,11 +105,6 @@ func (o *openStack) outdated(m machine) (changes provider.Changes) {
 	changes.Compare("floating IP", m.Floating, now.Floating)
 	changes.Compare("networks", m.member().Networks, now.member().Networks)
 	return changes
-}
-
-// keyPairName is another for each operator and key: Nova's key pairs belong to a user, and cannot be changed.
-func (o *openStack) keyPairName(uid, userID, key string) string {
-	return fmt.Sprintf("%s-%.4x", o.spec.Name, sha256.Sum256([]byte(uid+userID+key)))
 }
 
 // checkFixed refuses a change that Heat would carry out by replacing every port on a network.

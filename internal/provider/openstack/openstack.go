@@ -2,11 +2,11 @@
 package openstack
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -52,7 +52,7 @@ func (o *openStack) HasBalancer(ctx context.Context) (bool, error) {
 	if err := o.connect(ctx); err != nil {
 		return false, err
 	}
-	return o.octavia, nil
+	return o.octavia != nil, nil
 }
 
 func (o *openStack) Clusters(ctx context.Context) (names []string, err error) {
@@ -74,6 +74,12 @@ func (o *openStack) List(ctx context.Context) (provider.Fleet, error) {
 	fleet := provider.Fleet{UID: s.UID, Balancer: s.Balancer, Endpoint: s.output("api_address")}
 	if fleet.Machines, err = o.describe(ctx, s); err != nil {
 		return provider.Fleet{}, err
+	}
+	if fleet.Cloud, err = o.cloud(ctx, s, fleet.Machines); err != nil {
+		return provider.Fleet{}, err
+	}
+	if o.spec.Services.CloudDisks() && o.cinder == nil {
+		fleet.Obstacles = append(fleet.Obstacles, noCinder)
 	}
 	if !s.complete() {
 		fleet.Repairs = append(fleet.Repairs, fmt.Sprintf("stack %s, which is %s", s.Name, s.Status))
@@ -189,10 +195,14 @@ func (o *openStack) next(ctx context.Context, s *stack, want provider.Want) (m *
 	case strings.HasPrefix(s.Status, "DELETE"):
 		err = fmt.Errorf("stack %s is half deleted: finish that with `slipway down`", s.Name)
 	default:
-		m = &model{UID: s.UID, Site: s.Site, Machines: maps.Clone(s.Machines), Balancer: want.Balancer}
+		m = s.clone()
+		m.Balancer = want.Balancer
 		if err = o.checkFixed(m); err == nil {
 			standings, err = o.standings(ctx, s)
 		}
+	}
+	if isFirstBalancer := want.Balancer.Port != 0 && (s == nil || s.Balancer.Port == 0); err == nil && isFirstBalancer {
+		m.BalancerProvider, err = o.balancerProvider(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -202,13 +212,13 @@ func (o *openStack) next(ctx context.Context, s *stack, want provider.Want) (m *
 		if _, listed := o.spec.Pools[wanted.Pool]; !listed || !standings[wanted.Name].unborn() {
 			continue
 		}
-		made, err := o.newMachine(m, wanted, o.userID)
+		made, err := o.newMachine(m, wanted)
 		if err != nil {
 			return nil, err
 		}
 		known, err := catalog()
 		if err == nil {
-			err = known.resolve(&made)
+			err = known.resolve(&made, o.spec.MachineOf(wanted.Pool).Disk)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("pool %s: %w", wanted.Pool, err)
@@ -219,11 +229,14 @@ func (o *openStack) next(ctx context.Context, s *stack, want provider.Want) (m *
 }
 
 func (o *openStack) newModel(want provider.Want) *model {
-	return &model{UID: want.UID, Machines: map[string]machine{}, Balancer: want.Balancer, Site: site{o.cfg.Range(), o.cfg.ExternalNetwork, o.cfg.ProviderNetwork}}
+	return &model{
+		UID: want.UID, Machines: map[string]machine{}, Balancer: want.Balancer, FirstFormat: provider.Format,
+		Site: site{o.cfg.Range(), o.cfg.ExternalNetwork, o.cfg.ProviderNetwork},
+	}
 }
 
 // newMachine has names in place of IDs. It returns what it can beside an error.
-func (o *openStack) newMachine(m *model, wanted provider.Wanted, userID string) (made machine, err error) {
+func (o *openStack) newMachine(m *model, wanted provider.Wanted) (made machine, err error) {
 	made = o.fromPool(wanted.Pool)
 	var used []string
 	for name, other := range m.Machines {
@@ -232,9 +245,7 @@ func (o *openStack) newMachine(m *model, wanted provider.Wanted, userID string) 
 		}
 	}
 	made.Zone, made.FlavorID, made.ImageID = provider.LeastUsed(o.spec.MachineOf(wanted.Pool).Zones, used), made.Flavor, made.Image
-	if made.Access, err = o.Access(wanted.Pool); err == nil && made.KeyPair == "" {
-		made.KeyPair, made.OwnKeyPair = o.keyPairName(m.UID, userID, made.Keys[0]), true
-	}
+	made.Access, err = o.Access(wanted.Pool)
 	return made, err
 }
 
@@ -294,9 +305,9 @@ func (o *openStack) Remove(ctx context.Context, uid, name string) error {
 		if err := o.checkFixed(s.model); err != nil {
 			return nil, err
 		}
-		m := &model{UID: uid, Site: s.Site, Machines: maps.Clone(s.Machines), Balancer: s.Balancer}
+		m := s.clone()
 		delete(m.Machines, name)
-		m.Balancer.Members = slices.DeleteFunc(slices.Clone(m.Balancer.Members), func(member string) bool { return member == name })
+		m.Balancer.Members = slices.DeleteFunc(m.Balancer.Members, func(member string) bool { return member == name })
 		return m, nil
 	})
 }
@@ -305,6 +316,9 @@ func (o *openStack) Destroy(ctx context.Context, uid string) (err error) {
 	for range maxConflicts {
 		var s *stack
 		if s, err = o.settled(ctx); s == nil || s.UID != uid {
+			return err
+		}
+		if err := o.withdraw(ctx, uid); err != nil && o.issues() {
 			return err
 		}
 		if err = o.delete(ctx, s); !errors.Is(err, errBusy) {
@@ -319,7 +333,13 @@ func (o *openStack) Destroy(ctx context.Context, uid string) (err error) {
 
 func (o *openStack) Templates(ctx context.Context, want provider.Want) (map[string][]byte, error) {
 	template, err := o.preview(ctx, want)
-	return map[string][]byte{"heat/cluster.yaml": template, "heat/" + serverFile: []byte(serverTemplate)}, err
+	files := map[string][]byte{"heat/cluster.yaml": template}
+	for name, text := range serverTemplates() {
+		if bytes.Contains(template, []byte("type: "+name)) {
+			files["heat/"+name] = []byte(text)
+		}
+	}
+	return files, err
 }
 
 func (o *openStack) preview(ctx context.Context, want provider.Want) ([]byte, error) {
@@ -337,11 +357,12 @@ func (o *openStack) preview(ctx context.Context, want provider.Want) ([]byte, er
 	}
 	// What only the cloud knows gets its usual value.
 	m, front := o.newModel(want), subnet{o.cfg.ProviderNetwork, cmp.Or(o.cfg.Range(), netip.MustParsePrefix("0.0.0.0/0"))}
+	m.BalancerProvider = o.cfg.BalancerProvider
 	if m.UID = "set-by-slipway-up"; m.Site.ProviderNetwork == "" {
 		m.Site.ExternalNetwork = cmp.Or(m.Site.ExternalNetwork, "public")
 	}
 	for _, wanted := range want.Machines {
-		m.Machines[wanted.Name], _ = o.newMachine(m, wanted, "") // without a key, the rest is still worth reading
+		m.Machines[wanted.Name], _ = o.newMachine(m, wanted) // without a key, the rest is still worth reading
 	}
 	return o.render(m, front, nil)
 }

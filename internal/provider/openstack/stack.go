@@ -96,7 +96,7 @@ var (
 
 // send creates or updates the stack, and waits for the end. Without rollback, a failure deletes nothing.
 func (o *openStack) send(ctx context.Context, s *stack, template []byte) error {
-	r := request{"template": string(template), "files": map[string]string{serverFile: serverTemplate}, "disable_rollback": true,
+	r := request{"template": string(template), "files": serverTemplates(), "disable_rollback": true,
 		"timeout_mins": max(1, int(cmp.Or(o.cfg.Timeout, time.Hour).Minutes())), "tags": "slipway"}
 	var id, action, marker string
 	var err error

@@ -27,12 +27,31 @@ var clusterTemplate string
 
 // serverTemplate is part of every running server's definition. A change that Heat would act on needs a file of another name.
 //
-//go:embed templates/server.yaml
+//go:embed templates/server-2.yaml
 var serverTemplate string
 
+// firstServerTemplate is that of the servers which the first format has.
+//
+//go:embed templates/server.yaml
+var firstServerTemplate string
+
+// serverTemplates returns them by file name. One that boots from a volume is a file of its own,
+// since Heat takes an image that a condition has made null for one that is set.
+func serverTemplates() map[string]string {
+	files := map[string]string{"server.yaml": firstServerTemplate}
+	for _, name := range []string{serverFile, volumeServerFile} {
+		var text strings.Builder
+		variant := struct{ BootsFromVolume bool }{name == volumeServerFile}
+		_ = template.Must(template.New("").Parse(serverTemplate)).Execute(&text, variant) // It has only that field.
+		files[name] = text.String()
+	}
+	return files
+}
+
 const (
-	serverFile    = "server.yaml"
-	machinePrefix = "machine-"
+	serverFile       = "server-2.yaml"
+	volumeServerFile = "server-2-root.yaml"
+	machinePrefix    = "machine-"
 )
 
 // A view is a model, laid out for the cluster's template.
@@ -82,7 +101,7 @@ func (o *openStack) group(name, network string) string {
 // render writes a model's template. With kept, it also admits all that the stack admits now.
 func (o *openStack) render(m *model, front subnet, kept *firewall) ([]byte, error) {
 	v := &view{
-		model: m, Format: format, Name: o.spec.Name, Front: front, APIFrom: o.apiFrom(front),
+		model: m, Format: m.format(), Name: o.spec.Name, Front: front, APIFrom: o.apiFrom(front),
 		NameServers: append([]netip.Addr{}, o.cfg.NameServers...), Networks: map[string]netip.Prefix{},
 		KeyPairs: map[string]string{}, ServerGroups: map[string]string{},
 		Groups: map[string]bool{}, Rules: map[string]rule{},
@@ -121,7 +140,13 @@ func (o *openStack) render(m *model, front subnet, kept *firewall) ([]byte, erro
 
 // addRules makes each rule a resource named for what it says. Heat changes the rules within a group by deleting them all first.
 func (o *openStack) addRules(v *view, members []ports.Member) {
-	openings := ports.Openings(o.spec, members)
+	openings := ports.Openings(o.spec, members, provider.Strict(o.spec, v.FirstFormat))
+	for _, protocol := range []ports.Protocol{ports.TCP, ports.UDP} {
+		if o.spec.Services.Cloud != nil {
+			openings = append(openings, ports.Opening{Name: "the cloud's load balancers", Protocol: protocol,
+				First: ports.FirstNodePort, Last: ports.LastNodePort, To: ports.Nodes, FromRange: v.Front.CIDR})
+		}
+	}
 	if len(v.Balancer.Members) > 0 {
 		openings = append(openings, ports.Opening{Name: "the load balancer", Protocol: ports.TCP, First: v.Balancer.Port, Last: v.Balancer.Port,
 			To: "control-plane", FromRange: v.Front.CIDR})
@@ -186,11 +211,14 @@ func (p parsed) model() (*model, error) {
 	switch written, _ := p.Parameters["slipway_format"].Default.(float64); {
 	case written == 0:
 		return nil, errors.New("it is not one of Slipway's, and is left alone: give the cluster another name")
-	case written > format:
-		return nil, fmt.Errorf("it has format %g and this Slipway reads up to %d: use a newer Slipway", written, format)
+	case written > provider.Format:
+		return nil, fmt.Errorf("it has format %g and this Slipway reads up to %d: use a newer Slipway",
+			written, provider.Format)
 	}
 	m := &model{UID: p.text("cluster_uid"), Machines: map[string]machine{},
 		Site: site{ExternalNetwork: p.text("external_network"), ProviderNetwork: p.text("provider_network")}}
+	firstFormat, _ := p.Parameters["first_format"].Default.(float64)
+	m.FirstFormat, m.BalancerProvider = max(int(firstFormat), provider.FirstFormat), p.text("balancer_provider")
 	m.Site.Subnet, _ = netip.ParsePrefix(p.text("subnet_cidr")) // a provider network has none
 	for name, raw := range p.Resources {
 		var resource struct {

@@ -42,8 +42,9 @@ pools: {master: {networks: [%s]}}`,
 			w.Balancer = provider.Balancer{Port: 6443, CheckPath: "/readyz", Members: []string{"master-1"}}
 		}
 		m := o.newModel(w)
+		m.FirstFormat, m.BalancerProvider = 1+random.IntN(2), pick("", "ovn")
 		for _, wanted := range w.Machines {
-			m.Machines[wanted.Name], _ = o.newMachine(m, wanted, "user")
+			m.Machines[wanted.Name], _ = o.newMachine(m, wanted)
 		}
 		text, err := o.render(m, subnet{"subnet", netip.MustParsePrefix("198.18.0.0/24")}, nil)
 		must(t, err)
@@ -59,7 +60,7 @@ pools: {master: {networks: [%s]}}`,
 
 func TestAStackOfOthersIsLeftAlone(t *testing.T) {
 	for text, problem := range map[string]string{
-		"resources: {}": "not one of Slipway's", "parameters: {slipway_format: {default: 2}}": "newer Slipway",
+		"resources: {}": "not one of Slipway's", "parameters: {slipway_format: {default: 3}}": "newer Slipway",
 		"{parameters: {slipway_format: {default: 1}}, resources: {machine-a-1: {}}}": "lost its metadata",
 	} {
 		p, err := parse([]byte(text))

@@ -50,6 +50,7 @@ func Run(t *testing.T, site Site) {
 	}{
 		{"absent", c.absent},
 		{"two first runs at once", c.race},
+		{"a balancer without members", c.noMembers},
 		{"create through cancellations", c.create},
 		{"apply again", c.applyAgain},
 		{"another UID", c.anotherUID},
@@ -100,6 +101,13 @@ func (c *contract) race(t *testing.T) {
 		t.Error("both runs made the cluster")
 	}
 	check(t, c.New("demo").Destroy(t.Context(), c.list(t, "demo").UID))
+	same(t, "resources", c.foreign, c.resources())
+}
+
+// noMembers is what mends the network after a first run that made no control-plane machine.
+func (c *contract) noMembers(t *testing.T) {
+	c.apply(t, c.want())
+	check(t, c.New("demo").Destroy(t.Context(), c.uid))
 	same(t, "resources", c.foreign, c.resources())
 }
 

@@ -26,9 +26,15 @@ func Spec(t *testing.T, layers ...string) *spec.Cluster {
 
 // Options let in a user slipway, with one key.
 func Options(t *testing.T, key string) provider.Options {
-	return provider.Options{Home: t.TempDir(), Getenv: os.LookupEnv, Progress: progress.Discard{}, Access: func(string) (provider.Access, error) {
-		return provider.Access{User: "slipway", Keys: []string{key}}, nil
-	}}
+	const policy = `{"Version": "2012-10-17",
+		"Statement": [{"Effect": "Allow", "Action": "ec2:Get*", "Resource": "*"}]}`
+	return provider.Options{
+		Home: t.TempDir(), Getenv: os.LookupEnv, Progress: progress.Discard{},
+		Identity: provider.Identity{Policy: policy, Grants: []string{"member"}},
+		Access: func(string) (provider.Access, error) {
+			return provider.Access{User: "slipway", Keys: []string{key}}, nil
+		},
+	}
 }
 
 // Want takes names of the form POOL-N.
@@ -72,4 +78,31 @@ func WantError(t *testing.T, err error, parts ...string) {
 			t.Fatalf("got %v, want an error with %q", err, part)
 		}
 	}
+}
+
+// WantProblems demands that a Checker finds one problem for each of the parts, and no other.
+func WantProblems(t *testing.T, p provider.Provider, want provider.Want, parts ...string) provider.Report {
+	t.Helper()
+	report := p.(provider.Checker).Check(t.Context(), want.Machines, want.Balancer.Port != 0)
+	isFound := func(part string) bool {
+		return strings.Contains(strings.Join(report.Problems, "\n"), part)
+	}
+	lacking := slices.DeleteFunc(slices.Clone(parts), isFound)
+	if len(lacking) > 0 || len(report.Problems) != len(parts) {
+		t.Errorf("want problems with %q, and got:\n%s\nwith the notes %q",
+			parts, strings.Join(report.Problems, "\n"), report.Notes)
+	}
+	return report
+}
+
+// Balanced is a Want with a balancer in front of the machines of the pool master.
+func Balanced(names ...string) provider.Want {
+	w := Want(names...)
+	w.Balancer = provider.Balancer{Port: 6443, CheckPath: "/readyz"}
+	for _, m := range w.Machines {
+		if m.Pool == "master" {
+			w.Balancer.Members = append(w.Balancer.Members, m.Name)
+		}
+	}
+	return w
 }

@@ -27,6 +27,10 @@ pools:
     count: 2
     # preemptible: true # Spot machines
 
-# firewall: # unset, anyone may connect
+services:
+  cloud: {} # the cloud's load balancers for Services, and its disks for claims
+
+# firewall: # unset, anyone may reach SSH and the API, and no one NodePorts
 #   sshFrom: [198.51.100.0/24]
 #   apiFrom: [198.51.100.0/24]
+#   nodePortsFrom: [198.51.100.0/24]

@@ -11,6 +11,7 @@ hostTools: true # crictl and etcdctl on the hosts
 
 provider:
   openstack: {} # credentials come from clouds.yaml, by OS_CLOUD, or from OS_* variables
+  # openstack: {nameServers: [9.9.9.9]} # where the cloud's own networks resolve no names
 
 machine: # also under a pool
   image: debian-13 # put one from `openstack image list` here
@@ -26,6 +27,10 @@ pools:
     count: 2
   # bastion: {roles: [bastion], count: 1} # the others then get no floating IP
 
-# firewall: # unset, anyone may connect
+services:
+  cloud: {} # the cloud's load balancers for Services, and its disks for claims
+
+# firewall: # unset, anyone may reach SSH and the API, and no one NodePorts
 #   sshFrom: [198.51.100.0/24]
 #   apiFrom: [198.51.100.0/24]
+#   nodePortsFrom: [198.51.100.0/24]

@@ -1,5 +1,5 @@
 // Package awstest runs moto, behind a proxy that adds what EC2 has and moto lacks: client tokens, throttling,
-// short pages, resources that are not known at once, and consoles.
+// short pages, resources that are not known at once, consoles, quotas and the rules in rules.go.
 package awstest
 
 import (
@@ -17,6 +17,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -26,6 +27,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"slipway/internal/wait"
 )
@@ -46,7 +48,9 @@ const Debian = "ami-0000000000000000b"
 type Account struct {
 	EC2 *ec2.Client
 	ELB *elb.Client
+	IAM *iam.Client
 
+	cfg aws.Config
 	url string
 	mu  sync.Mutex
 	// calls counts each action, and launches has the answer to each client token.
@@ -57,6 +61,31 @@ type Account struct {
 	refusals   map[string][2]string
 	// launched has each RunInstances request by its instance's name, for what moto does not keep.
 	launched map[string]url.Values
+	settings Settings
+	// byController are the actions that were called with ControllerKey.
+	byController []string
+	// intercept decides which calls fail, if it is set.
+	intercept func(call string, writes bool) (fails bool)
+}
+
+// Settings are how the account behaves.
+type Settings struct {
+	// Full are the subnets' zones that have no room for a Spot instance.
+	Full []string
+}
+
+// Configure replaces the settings.
+func (a *Account) Configure(s Settings) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.settings = s
+}
+
+// Intercept has a function decide which calls fail. It may be nil.
+func (a *Account) Intercept(intercept func(call string, writes bool) (fails bool)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.intercept = intercept
 }
 
 // Start serves an account until the test ends, and points AWS's variables at it.
@@ -77,7 +106,7 @@ func Start(t *testing.T) *Account {
 	a := &Account{url: "http://" + free.Addr().String(), calls: map[string]int{}, launches: map[string][]byte{}, consoles: map[string]string{},
 		refusals: map[string][2]string{}, launched: map[string]url.Values{}}
 	cfg := aws.Config{Region: "us-east-1", BaseEndpoint: &a.url, Credentials: credentials.NewStaticCredentialsProvider("testing", "testing", "")}
-	a.EC2, a.ELB = ec2.NewFromConfig(cfg), elb.NewFromConfig(cfg)
+	a.connect(cfg)
 	check(t, wait.Patiently(t.Context(), 2*time.Minute, func(ctx context.Context) error {
 		_, err := a.EC2.DescribeVpcs(ctx, nil)
 		return err
@@ -112,6 +141,16 @@ func (a *Account) Refuse(action, code, message string) {
 	a.refusals[action] = [2]string{code, message}
 }
 
+// ControllerKey is the ID of an access key whose calls are noted.
+const ControllerKey = "controller"
+
+// ControllerActions returns the actions that have been called with it, sorted.
+func (a *Account) ControllerActions() []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Compact(slices.Sorted(slices.Values(a.byController)))
+}
+
 // Launch returns the request that made the instance of a name.
 func (a *Account) Launch(name string) url.Values {
 	a.mu.Lock()
@@ -119,13 +158,19 @@ func (a *Account) Launch(name string) url.Values {
 	return a.launched[name]
 }
 
+// refuse writes an error in both of its forms: EC2's, and that of IAM and ELB.
 func refuse(w http.ResponseWriter, status int, code, message string) {
 	w.WriteHeader(status)
-	_, _ = fmt.Fprintf(w, "<Response><Errors><Error><Code>%s</Code><Message>%s</Message></Error></Errors></Response>", code, message)
+	text := fmt.Sprintf("<Error><Code>%s</Code><Message>%s</Message></Error>", code, message)
+	_, _ = fmt.Fprintf(w, "<Response><Errors>%s</Errors>%[1]s</Response>", text)
 }
 
 // ServeHTTP takes one request at a time, since moto has no locks.
 func (a *Account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".GetServiceQuota") {
+		serveQuota(w, r)
+		return
+	}
 	if r.ParseForm() != nil {
 		return // the client has gone
 	}
@@ -133,14 +178,21 @@ func (a *Account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer a.mu.Unlock()
 	form, action := r.PostForm, r.PostForm.Get("Action")
 	a.calls[action]++
+	if strings.Contains(r.Header.Get("Authorization"), "Credential="+ControllerKey+"/") {
+		a.byController = append(a.byController, action)
+	}
 	first := a.launches[form.Get("ClientToken")]
+	isRead := strings.HasPrefix(action, "Describe") || strings.HasPrefix(action, "Get")
 	switch refusal := a.refusals[action]; {
+	case a.intercept != nil && a.intercept(action, !isRead):
+		refuse(w, http.StatusBadRequest, "Blocked", "A test has made this call fail.")
 	case refusal[0] != "":
 		refuse(w, http.StatusForbidden, refusal[0], refusal[1])
 	case action == "RunInstances" && a.calls[action] == 1:
 		refuse(w, http.StatusServiceUnavailable, "RequestLimitExceeded", "Request limit exceeded.")
 	case action == "CreateSubnet" && a.calls[action] == 1:
 		refuse(w, http.StatusBadRequest, "InvalidVpcID.NotFound", "The vpc ID does not exist")
+	case a.breaksRule(w, action, form):
 	case action == "GetConsoleOutput":
 		_, _ = fmt.Fprintf(w, "<GetConsoleOutputResponse><output>%s</output></GetConsoleOutputResponse>", base64.StdEncoding.EncodeToString([]byte(a.consoles[form.Get("InstanceId")])))
 	case action == "RunInstances" && first != nil:
@@ -158,8 +210,11 @@ func (a *Account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // forward finishes a request even if its client has gone, as AWS would.
 func (a *Account) forward(w http.ResponseWriter, r *http.Request, action string, form url.Values) {
-	if action == "DescribeInstances" {
+	if action == "DescribeInstances" && !form.Has("InstanceId.1") {
 		form.Set("MaxResults", "2")
+	}
+	if action == "AllocateAddress" {
+		form.Set("Address", fmt.Sprint("203.0.113.", a.calls[action]%250+1)) // moto's own are on loopback.
 	}
 	request, _ := http.NewRequest(http.MethodPost, a.url, strings.NewReader(form.Encode())) // the URL is sound
 	request.Header = r.Header
@@ -177,6 +232,8 @@ func (a *Account) forward(w http.ResponseWriter, r *http.Request, action string,
 				a.launched[form.Get(strings.TrimSuffix(key, "Key")+"Value")] = form
 			}
 		}
+	} else if action == "CreateLoadBalancer" && form.Has("LoadBalancerName") {
+		a.addHealthCheck(r, form)
 	} else if action == "TerminateInstances" {
 		a.terminated = append(a.terminated, form.Get("InstanceId.1"))
 	}

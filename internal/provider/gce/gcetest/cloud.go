@@ -25,10 +25,11 @@ import (
 	"golang.org/x/oauth2/jws" //nolint:staticcheck // it reads what oauth2/jwt writes
 )
 
-// The one project, and its one service account.
+// The project, its one service account, and another project that shares the network `shared` with it.
 const (
 	Project = "slipway-test"
 	Account = "installer@slipway-test.iam.gserviceaccount.com"
+	Host    = "slipway-host"
 )
 
 const throttleEvery = 151
@@ -54,6 +55,8 @@ type Cloud struct {
 	members    map[string][]string
 	operations map[string]*operation
 	hostKeys   map[string]string
+	intercept  func(call string, writes bool) (fails bool)
+	identities
 }
 
 // Settings are how the project behaves.
@@ -61,6 +64,12 @@ type Settings struct {
 	// Quota is how many instances it may have, and Denied a method that the account lacks the permission for.
 	Quota  int
 	Denied string
+	// Full are the zones without room for a Spot machine.
+	Full []string
+	// RequireOSLogin is the organization policy of that name.
+	RequireOSLogin bool
+	// Lacks are permissions that the account is told it does not have.
+	Lacks []string
 	// Addresses go to new instances in turn.
 	Addresses []string
 }
@@ -79,9 +88,13 @@ func Start(t *testing.T) *Cloud {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /token", c.token)
 	mux.HandleFunc("/compute/v1/{path...}", c.serve)
+	c.identities = newIdentities()
+	mux.HandleFunc("/v1/{path...}", c.serveIAM)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	t.Setenv("CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE", server.URL+"/compute/v1/")
+	t.Setenv("CLOUDSDK_API_ENDPOINT_OVERRIDES_IAM", server.URL+"/")
+	t.Setenv("CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDRESOURCEMANAGER", server.URL+"/")
 	t.Setenv("CLOUDSDK_AUTH_TOKEN_HOST", server.URL+"/token")
 	// With this, a search for default credentials never gets as far as the metadata service.
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", c.JSONFile)
@@ -103,6 +116,13 @@ func (c *Cloud) Configure(s Settings) {
 	c.settings = s
 }
 
+// Intercept has a function decide which calls fail. It may be nil.
+func (c *Cloud) Intercept(intercept func(call string, writes bool) (fails bool)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.intercept = intercept
+}
+
 // PublishHostKey does as an instance's guest agent would.
 func (c *Cloud) PublishHostKey(instance, key string) {
 	c.mu.Lock()
@@ -117,7 +137,7 @@ func (c *Cloud) Resources() (all []string) {
 	for _, path := range slices.Sorted(maps.Keys(c.things)) {
 		all = append(all, fmt.Sprint(path, " ", c.things[path]["id"]))
 	}
-	return all
+	return append(all, c.identities.resources()...)
 }
 
 // All returns the resources of a collection, such as "instances", in the client's own type.
@@ -150,14 +170,23 @@ func (c *Cloud) token(w http.ResponseWriter, r *http.Request) {
 type refusal struct {
 	Code    int    `json:"code"`
 	Message string `json:"message"`
+	// Errors has the reason of a request's refusal, and reason is that of an operation's.
+	Errors []object `json:"errors,omitempty"`
+	reason string
+}
+
+func (r *refusal) because(reason string) *refusal {
+	r.Errors, r.reason = []object{{"reason": reason}}, reason
+	return r
 }
 
 func refuse(code int, format string, args ...any) *refusal {
-	return &refusal{code, fmt.Sprintf(format, args...)}
+	return &refusal{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
-	answer := c.answer(r)
+func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) { c.reply(w, c.answer(r)) }
+
+func (c *Cloud) reply(w http.ResponseWriter, answer any) {
 	w.Header().Set("Content-Type", "application/json")
 	if refused, ok := answer.(*refusal); ok {
 		w.WriteHeader(refused.Code)
@@ -166,6 +195,10 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_ = json.NewEncoder(w).Encode(answer) // the client may have gone
+}
+
+func writes(m *method) bool {
+	return m.Response.Ref == "Operation" && !strings.HasSuffix(m.ID, ".wait")
 }
 
 func (c *Cloud) answer(r *http.Request) any {
@@ -192,7 +225,7 @@ func (c *Cloud) answer(r *http.Request) any {
 		return refuse(http.StatusUnauthorized, "Request had invalid authentication credentials.")
 	case c.requests%throttleEvery == 0:
 		return refuse(http.StatusTooManyRequests, "Rate Limit Exceeded")
-	case m.ID == c.settings.Denied:
+	case m.ID == c.settings.Denied, c.intercept != nil && c.intercept(m.ID, writes(m)):
 		return refuse(http.StatusForbidden, "Required '%s' permission for '%s'", m.ID, path)
 	}
 	return c.act(m, path, r.URL.Query(), body)

@@ -21,9 +21,16 @@ const (
 )
 
 func furnished() map[string]object {
-	things := map[string]object{}
-	for _, p := range []string{"projects/" + Project + "/global/networks/default", "projects/debian-cloud/global/images/debian-13-trixie-v1"} {
-		things[p] = object{"name": path.Base(p), "selfLink": root + p, "id": "1"}
+	const shared = "projects/" + Host + "/global/networks/shared"
+	const subnet = "projects/" + Host + "/regions/us-central1/subnetworks/apps"
+	things := map[string]object{
+		"projects/" + Project + "/global/networks/default":        {"autoCreateSubnetworks": true},
+		"projects/debian-cloud/global/images/debian-13-trixie-v1": {},
+		shared: {"subnetworks": []string{root + subnet}},
+		subnet: {"network": root + shared},
+	}
+	for p, thing := range things {
+		maps.Copy(thing, object{"name": path.Base(p), "selfLink": root + p, "id": "1"})
 	}
 	return things
 }
@@ -40,6 +47,12 @@ func notFound(p string) *refusal {
 }
 
 func (c *Cloud) act(m *method, p string, query url.Values, body object) any {
+	switch m.ID {
+	case "compute.machineTypes.get":
+		return machineType(p)
+	case "compute.regions.get":
+		return c.region(p)
+	}
 	verb := path.Ext(m.ID)[1:]
 	switch verb {
 	case "list", "aggregatedList":
@@ -47,7 +60,10 @@ func (c *Cloud) act(m *method, p string, query url.Values, body object) any {
 	case "insert":
 		return c.insert(p+"/"+body["name"].(string), body)
 	case "wait":
-		return c.operations[path.Base(path.Dir(p))]
+		if op := c.operations[path.Base(path.Dir(p))]; projectOf(op.SelfLink) == projectOf(p) {
+			return op
+		}
+		return notFound(p)
 	case "getFromFamily":
 		p = strings.Replace(p, "family/debian-13", "debian-13-trixie-v1", 1)
 	case "get", "delete", "patch":
@@ -89,7 +105,15 @@ func (c *Cloud) change(verb, p string, thing, body object) any {
 		maps.Copy(thing, body)
 	case "setTags":
 		thing["tags"] = body
+	case "setServiceAccount":
+		if thing["status"] != "TERMINATED" {
+			return refuse(http.StatusBadRequest, "The instance must be stopped before the account can be changed.")
+		}
+		thing["serviceAccounts"] = []any{body}
 	case "start":
+		if nic := thing["networkInterfaces"].([]any)[0].(object); !c.isReserved(nic) {
+			c.publish(nic)
+		}
 		thing["status"] = "RUNNING"
 	case "stop":
 		thing["status"] = "TERMINATED"
@@ -119,7 +143,7 @@ func page[T any](all []T, query url.Values) (items []T, next string) {
 func (c *Cloud) list(p string, query url.Values, aggregated bool) object {
 	key, want, _ := strings.Cut(strings.Replace(query.Get("filter"), ":", "=", 1), "=")
 	collection, flat, scoped := path.Base(p), []object{}, map[string]map[string][]object{}
-	paths, next := page(c.paths("projects/"+Project+"/", collection), query)
+	paths, next := page(c.paths("projects/"+projectOf(p)+"/", collection), query)
 	for _, p := range paths {
 		have := c.things[p][key]
 		if labels, ok := c.things[p]["labels"].(object); ok && strings.HasPrefix(key, "labels.") {
@@ -154,8 +178,11 @@ func (c *Cloud) insert(p string, thing object) any {
 			return notFound(needed)
 		}
 	}
-	c.serial++
 	collection := path.Base(path.Dir(p))
+	if answer := c.objection(collection, p, thing); answer != nil {
+		return answer
+	}
+	c.serial++
 	maps.Copy(thing, object{"selfLink": root + p, "id": strconv.Itoa(c.serial), "creationTimestamp": time.Now().Format(time.RFC3339), "fingerprint": "AA=="})
 	if strings.Contains(p, "/zones/") {
 		thing["zone"] = root + path.Dir(path.Dir(p))
@@ -170,7 +197,9 @@ func (c *Cloud) insert(p string, thing object) any {
 		thing["status"] = "RUNNING"
 		switch collection {
 		case "addresses":
-			thing["address"] = fmt.Sprint("203.0.113.", c.serial%250+1)
+			if thing["address"] == nil {
+				thing["address"] = fmt.Sprint("203.0.113.", c.serial%250+1)
+			}
 		case "instances":
 			c.connect(thing["networkInterfaces"].([]any)[0].(object))
 		}
@@ -184,9 +213,22 @@ func (c *Cloud) connect(nic object) {
 	if given := c.settings.Addresses; len(given) > 0 {
 		nic["networkIP"], c.settings.Addresses = given[0], given[1:]
 	}
+	c.publish(nic)
+}
+
+// publish gives an interface that is to have a public address a new one.
+func (c *Cloud) publish(nic object) {
+	c.serial++
 	if configs, public := nic["accessConfigs"].([]any); public {
 		configs[0].(object)["natIP"] = fmt.Sprint("198.51.100.", c.serial%250+1)
 	}
+}
+
+func (c *Cloud) isReserved(nic object) bool {
+	configs, public := nic["accessConfigs"].([]any)
+	return public && slices.ContainsFunc(c.paths("", "addresses"), func(p string) bool {
+		return c.things[p]["address"] == configs[0].(object)["natIP"]
+	})
 }
 
 func (c *Cloud) delete(p string) any {
@@ -194,6 +236,10 @@ func (c *Cloud) delete(p string) any {
 		if slices.Contains(references(thing), p) {
 			return refuse(http.StatusBadRequest, "The resource '%s' is already being used by '%s'", p, user)
 		}
+	}
+	if user := c.paths("", "instances"); path.Base(path.Dir(p)) == "addresses" &&
+		slices.ContainsFunc(user, func(instance string) bool { return path.Base(instance) == path.Base(p) }) {
+		return refuse(http.StatusBadRequest, "The address resource '%s' is already being used", p)
 	}
 	id := c.things[p]["id"]
 	return c.operate(p, func() *refusal {
@@ -210,17 +256,19 @@ func (c *Cloud) delete(p string) any {
 }
 
 type operation struct {
-	Name   string `json:"name"`
-	Status string `json:"status"`
-	Zone   string `json:"zone,omitempty"`
-	Region string `json:"region,omitempty"`
-	Code   int    `json:"httpErrorStatusCode,omitempty"`
-	Error  object `json:"error,omitempty"`
+	Name     string `json:"name"`
+	SelfLink string `json:"selfLink"`
+	Status   string `json:"status"`
+	Zone     string `json:"zone,omitempty"`
+	Region   string `json:"region,omitempty"`
+	Code     int    `json:"httpErrorStatusCode,omitempty"`
+	Error    object `json:"error,omitempty"`
 }
 
 // operate does its work a little later, whether or not anyone waits.
 func (c *Cloud) operate(p string, work func() *refusal) *operation {
 	op := &operation{Name: fmt.Sprint("operation-", len(c.operations)), Status: "RUNNING"}
+	op.SelfLink = root + "projects/" + projectOf(p) + "/global/operations/" + op.Name
 	if scope := root + path.Dir(path.Dir(p)); strings.Contains(p, "/zones/") {
 		op.Zone = scope
 	} else if strings.Contains(p, "/regions/") {
@@ -231,7 +279,8 @@ func (c *Cloud) operate(p string, work func() *refusal) *operation {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if refused := work(); refused != nil {
-			op.Code, op.Error = refused.Code, object{"errors": []object{{"message": refused.Message}}}
+			op.Code = refused.Code
+			op.Error = object{"errors": []object{{"code": refused.reason, "message": refused.Message}}}
 		}
 		op.Status = "DONE"
 	})

@@ -8,12 +8,19 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
+	"io"
+	stdlog "log"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -21,11 +28,40 @@ import (
 var source embed.FS
 
 // A Cloud is a stand-in that runs until its test ends.
-type Cloud struct{ URL string }
+type Cloud struct {
+	URL   string
+	front *front
+}
+
+// front stands before the cloud, where clouds.yaml leads, and fails the calls that a test chooses.
+type front struct {
+	proxy     *httputil.ReverseProxy
+	intercept atomic.Pointer[func(call string, writes bool) bool]
+}
+
+var uuids = regexp.MustCompile(`[\da-f-]{36}`)
+
+func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	call := r.Method + " " + uuids.ReplaceAllString(r.URL.Path, "ID")
+	writes := r.Method != http.MethodGet && !strings.HasSuffix(call, "/tokens")
+	isSlipways, intercept := strings.Contains(r.UserAgent(), "gophercloud"), f.intercept.Load()
+	if isSlipways && intercept != nil && *intercept != nil && (*intercept)(call, writes) {
+		http.Error(w, `{"error": {"message": "A test has made this call fail."}}`, http.StatusInternalServerError)
+		return
+	}
+	f.proxy.ServeHTTP(w, r)
+}
+
+// Intercept has a function decide which of Slipway's calls fail. It may be nil.
+func (c Cloud) Intercept(intercept func(call string, writes bool) (fails bool)) {
+	c.front.intercept.Store(&intercept)
+}
 
 // Settings change how the cloud behaves. Maps add to what is set.
 type Settings struct {
 	Octavia *bool `json:"octavia,omitempty"`
+	// BalancerProviders are Octavia's, with the default first.
+	BalancerProviders []string `json:"balancerProviders,omitempty"`
 	// Quotas are by kind of thing, such as "servers".
 	Quotas map[string]int `json:"quotas,omitempty"`
 	// Conflicts is how many of the next changes to a stack are refused as busy.
@@ -61,12 +97,21 @@ func Start(t *testing.T, settings Settings) Cloud {
 	if err != nil {
 		t.Fatal("the stand-in did not start; it needs Debian's python3-heat")
 	}
-	c := Cloud{strings.TrimSpace(line)}
+	c := Cloud{URL: strings.TrimSpace(line), front: new(front)}
+	target, err := url.Parse(c.URL)
+	check(t, err)
+	c.front.proxy = httputil.NewSingleHostReverseProxy(target)
+	c.front.proxy.ErrorLog = stdlog.New(io.Discard, "", 0) // Tests cancel requests.
+	server := httptest.NewServer(c.front)
+	t.Cleanup(server.Close)
 	clouds := filepath.Join(dir, "clouds.yaml")
 	check(t, os.WriteFile(clouds, fmt.Appendf(nil, `clouds:
   stand-in:
-    auth: {auth_url: "%s/identity/v3", username: demo, password: "pass#word", project_name: demo, user_domain_name: Default, project_domain_name: Default}
-`, c.URL), 0o600))
+    auth: {username: demo, %[1]s}
+  colleague:
+    auth: {username: colleague, %[1]s}
+`, `auth_url: "`+server.URL+`/identity/v3", password: "pass#word", project_name: demo, `+
+		`user_domain_name: Default, project_domain_name: Default`), 0o600))
 	t.Setenv("OS_CLIENT_CONFIG_FILE", clouds)
 	t.Setenv("OS_CLOUD", "stand-in")
 	t.Setenv("OS_REGION_NAME", "")
@@ -84,7 +129,7 @@ func (c Cloud) Call(t *testing.T, method, path string, body, into any) (status i
 	t.Helper()
 	request, err := http.NewRequest(method, c.URL+path, bytes.NewReader(encode(t, body)))
 	check(t, err)
-	request.Header.Set("X-Auth-Token", "heat")
+	request.Header.Set("X-Auth-Token", "heat-demo")
 	response, err := http.DefaultClient.Do(request)
 	check(t, err)
 	defer func() { _ = response.Body.Close() }()
@@ -108,6 +153,8 @@ type Thing struct {
 
 	CloudConfig string `json:"cloud_config"`
 	KeyName     string `json:"key_name"`
+	ConfigDrive string `json:"config_drive"`
+	Roles       []struct{ Name string }
 	Zone        string `json:"OS-EXT-AZ:availability_zone"`
 	Metadata    map[string]string
 	Hints       struct{ Group string }

@@ -12,6 +12,16 @@ parameters:
     description: The version of what Slipway reads back from this template.
     type: number
     default: {{.Format}}
+  first_format:
+    description: The version that the cluster was made in, whose defaults it keeps.
+    type: number
+    default: {{.FirstFormat}}
+{{- with .BalancerProvider}}
+  balancer_provider:
+    description: Octavia's provider for the API's load balancer.
+    type: string
+    default: {{json .}}
+{{- end}}
   cluster_uid:
     description: Marks all that belongs to this cluster.
     type: string
@@ -127,7 +137,7 @@ resources:
       tags: [{get_param: cluster_uid}]
 {{end}}
   machine-{{.Name}}:
-    type: server.yaml
+    type: {{or .Template "server.yaml"}}
 {{- if not $.Site.ProviderNetwork}}
     depends_on: router-interface
 {{- end}}
@@ -138,7 +148,7 @@ resources:
       image: {{json .ImageID}}
 {{- if .OwnKeyPair}}
       key_name: {get_resource: keypair-{{.KeyPair}}}
-{{- else if .KeyPair}}
+{{- else if and .KeyPair (not .Template)}}
       key_name: {{json .KeyPair}}
 {{- end}}
 {{- with .Zone}}
@@ -149,6 +159,12 @@ resources:
 {{- end}}
 {{- with .Volume}}
       volume_size: {{.}}
+{{- end}}
+{{- with .Root}}
+      root_size: {{.}}
+{{- end}}
+{{- with .VolumeZone}}
+      volume_zone: {{json .}}
 {{- end}}
       network: {{if $.Site.ProviderNetwork}}{get_param: provider_network}{{else}}{get_resource: network}{{end}}
 {{- if .Floating}}
@@ -177,6 +193,10 @@ resources:
       vip_subnet: {get_resource: subnet}
 {{- end}}
       name: {{.Name}}-api
+{{- if .BalancerProvider}}
+      provider: {get_param: balancer_provider}
+{{- end}}
+{{- $ovn := eq .BalancerProvider "ovn"}}
 
   balancer-listener:
     type: OS::Octavia::Listener
@@ -184,15 +204,19 @@ resources:
       loadbalancer: {get_resource: balancer}
       protocol: TCP
       protocol_port: {{.Balancer.Port}}
+{{- if $ovn}}
+      # OVN keeps each client's address, so the machines' security groups say who is admitted.
+{{- else}}
       # Octavia takes an empty list to admit anyone, so the machines' own range is always there.
       allowed_cidrs: {{json .APIFrom}}
+{{- end}}
 
   balancer-pool:
     type: OS::Octavia::Pool
     properties:
       listener: {get_resource: balancer-listener}
       protocol: TCP
-      lb_algorithm: ROUND_ROBIN
+      lb_algorithm: {{if $ovn}}SOURCE_IP_PORT{{else}}ROUND_ROBIN{{end}}
     metadata:
       serves: {{json .Balancer}}
 
@@ -200,8 +224,12 @@ resources:
     type: OS::Octavia::HealthMonitor
     properties:
       pool: {get_resource: balancer-pool}
+{{- if $ovn}}
+      type: TCP
+{{- else}}
       type: HTTPS
       url_path: {{json .Balancer.CheckPath}}
+{{- end}}
       delay: 2
       timeout: 2
       max_retries: 1

@@ -57,17 +57,41 @@ def new_rule(rule):
 
 
 def new_balancer(balancer):
+    balancer.setdefault("provider", settings["balancerProviders"][0])
     port = add("ports", **new_port({"name": "octavia-lb", "network_id": find("subnets", balancer["vip_subnet_id"])["network_id"]}))
     return {**balancer, "vip_port_id": port["id"], "vip_address": port["fixed_ips"][0]["ip_address"]}
 
 
-MAKERS = {"ports": new_port, "floatingips": new_floating_ip, "security_group_rules": new_rule, "loadbalancers": new_balancer,
+def on_ovn(key, refused):
+    """Returns a maker that refuses what Octavia's OVN provider lacks."""
+
+    def make(thing):
+        if any(b["provider"] == "ovn" for b in things["loadbalancers"].values()) and refused(thing.get(key)):
+            refuse(501, f"Provider 'ovn' does not support a requested option: {key}")
+        return thing
+
+    return make
+
+
+MAKERS = {"listeners": on_ovn("allowed_cidrs", bool), "pools": on_ovn("lb_algorithm", "SOURCE_IP_PORT".__ne__),
+          "healthmonitors": on_ovn("type", "TCP".__ne__), "ports": new_port, "floatingips": new_floating_ip, "security_group_rules": new_rule, "loadbalancers": new_balancer,
           "routers": lambda r: {**r, "subnets": []}, "security_groups": lambda g: {**g, "security_group_rules": []}}
 
 
 @route("GET", "/neutron/v2.0/extensions")
 def extensions(request):
     return {"extensions": [{"alias": a} for a in ("router", "security-group", "standard-attr-tag", "port-security")]}
+
+
+@route("GET", "/octavia/v2(?:\\.0)?/lbaas/providers")
+def providers(request):
+    return {"providers": [{"name": name} for name in settings["balancerProviders"]]}
+
+
+@route("GET", "/neutron/v2.0/quotas/project/details")
+def quotas(request):
+    kinds = ("security_group", "security_group_rule", "network", "router", "port", "floatingip")
+    return {"quota": {kind: {"limit": settings["quotas"].get(kind + "s", -1), "used": len(things[kind + "s"]), "reserved": 0} for kind in kinds}}
 
 
 @route("POST", KIND)

@@ -51,8 +51,11 @@ def call(who, method, **arguments):
 
 
 def ask(request, method, **arguments):
-    who = context.RequestContext(username="demo", password="unused", user_id="user", project_id="project", roles=["member"], auth_token="heat",
-                                 auth_url=request.host_url + "/identity/v3", auth_token_info=keystone.token_body(request.host_url))
+    user, by_credential = keystone.login(request)
+    if by_credential and method == "create_stack":
+        raise Refusal(403, "Using method 'application_credential' is not allowed for managing trusts.")
+    who = context.RequestContext(username=user, password="unused", user_id=user, project_id="project", roles=["member"], auth_token="heat-" + user,
+                                 auth_url=request.host_url + "/identity/v3", auth_token_info=keystone.token_body(request.host_url, user))
     try:
         return call(who, method, **arguments)
     except (exception.ActionInProgress, exception.StackExists) as e:

@@ -9,6 +9,8 @@ things = collections.defaultdict(dict)
 disturbed = []
 settings = {
     "octavia": True,
+    # The first is the default.
+    "balancerProviders": ["amphora", "ovn"],
     # A quota for a kind of thing, such as "servers" or "floatingips".
     "quotas": {},
     # How many of the next stack changes get a 409.
