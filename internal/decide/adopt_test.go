@@ -183,8 +183,9 @@ func TestAnAdoptionRefusesASpecThatLosesSomething(t *testing.T) {
 	} {
 		a.wantRefusal(want, decide.Converge{}, set)
 	}
-	a.printed = regexp.MustCompile(`(?m)^ +audit-log-path: .*\n`).ReplaceAll(a.printed, nil)
-	a.wantRefusal("master-1, master-2, master-3: it has settings.apiServer.flags.audit-log-path", decide.Converge{})
+	a.printed = regexp.MustCompile(`(?m)^ +enable-bootstrap-token-auth: .*\n`).ReplaceAll(a.printed, nil)
+	const lacking = "master-1, master-2, master-3: it has settings.apiServer.flags.enable-bootstrap-token-auth"
+	a.wantRefusal(lacking, decide.Converge{})
 }
 
 func TestAnAdoptionCarriesOnWhereItWasCutShort(t *testing.T) {
