@@ -31,71 +31,74 @@ linters:
         before-provider:
           files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports}/**"]
           deny: [{pkg: slipway/internal/provider}]
-        before-record:
+        before-cloudcontrol:
           files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider}/**"]
+          deny: [{pkg: slipway/internal/cloudcontrol}]
+        before-record:
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol}/**"]
           deny: [{pkg: slipway/internal/record}]
         before-facts:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record}/**"]
           deny: [{pkg: slipway/internal/backup}, {pkg: slipway/internal/facts}]
         before-topology:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts}/**"]
           deny: [{pkg: slipway/internal/topology}]
         before-preflight:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology}/**"]
           deny: [{pkg: slipway/internal/versions}, {pkg: slipway/internal/preflight}]
         before-pki:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight}/**"]
           deny: [{pkg: slipway/internal/pki}]
         before-kubeadm:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki}/**"]
           deny: [{pkg: slipway/internal/kubeadm}]
         before-desired:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm}/**"]
           deny: [{pkg: slipway/internal/desired}]
         before-render:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired}/**"]
           deny: [{pkg: slipway/internal/render}]
         before-plan:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render}/**"]
           deny: [{pkg: slipway/internal/plan}]
         before-world:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan}/**"]
           deny: [{pkg: slipway/internal/world}]
         before-decide:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world}/**"]
           deny: [{pkg: slipway/internal/decide}]
         before-host:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide}/**"]
           deny: [{pkg: slipway/internal/host}, {pkg: slipway/internal/etcd}, {pkg: slipway/internal/kube$}]
         before-observe:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube}/**"]
           deny: [{pkg: slipway/internal/observe}]
         before-rollout:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe}/**"]
           deny: [{pkg: slipway/internal/rollout}]
         before-engine:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout}/**"]
           deny: [{pkg: slipway/internal/engine}]
         before-statedir:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine}/**"]
           deny: [{pkg: slipway/internal/statedir}]
         before-inputs:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir}/**"]
           deny: [{pkg: slipway/internal/inputs}]
         before-site:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir,inputs}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir,inputs}/**"]
           deny: [{pkg: slipway/internal/site}]
         before-inspect:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir,inputs,site}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir,inputs,site}/**"]
           deny: [{pkg: slipway/internal/inspect}, {pkg: slipway/internal/sim}]
         before-ui:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir,inputs,site,inspect,sim}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir,inputs,site,inspect,sim}/**"]
           deny: [{pkg: slipway/internal/ui}]
         before-cli:
-          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir,inputs,site,inspect,sim,ui}/**"]
+          files: ["**/internal/{progress,wait,layout,isolate,spec,ansible,legacy,distro,openssh,remote,release,artifact,ports,provider,cloudcontrol,record,backup,facts,topology,versions,preflight,pki,kubeadm,desired,render,plan,world,decide,host,etcd,kube,observe,rollout,engine,statedir,inputs,site,inspect,sim,ui}/**"]
           deny: [{pkg: slipway/internal/cli}]
         pure:
-          files: ["**/internal/{world,decide,plan,topology,versions,preflight,kubeadm}/*.go", "!$test"]
+          files: ["**/internal/{world,decide,plan,topology,versions,preflight,kubeadm,cloudcontrol}/*.go", "!$test"]
           list-mode: lax
           allow: [net/netip, net/url]
           deny:

@@ -26,7 +26,7 @@ E2E := $(AS_ROOT) env SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway SLIPWAY_E2E_FIRST
 	SLIPWAY_TEST_PROMETHEUS=$(CURDIR)/$(PROMETHEUS) SLIPWAY_TEST_KUBE_ROUTER=$(CURDIR)/$(KUBE_ROUTER) \
 	SLIPWAY_TEST_VM_IMAGE=$(CURDIR)/$(VM_IMAGE) SLIPWAY_TEST_KUBEADM=$(CURDIR)/$(KUBEADM) BENCH_JSON=$(abspath $(BENCH_JSON)) go test -tags e2e,grpcnotrace -count=1 -p 1 -v
 
-.PHONY: build demo demo-down test test-unit test-guards test-race simulate test-e2e test-adopt test-operations test-openstack test-gce test-aws test-libvirt test-hosts test-versions conformance soak bench cis dist test-dist test-packages lint
+.PHONY: build demo demo-down test test-unit test-guards test-race simulate test-e2e test-adopt test-operations test-openstack test-gce test-aws test-cloud test-libvirt test-hosts test-versions conformance soak bench cis dist test-dist test-packages lint
 
 build:
 	go build -o bin/slipway ./cmd/slipway
@@ -61,7 +61,7 @@ simulate:
 	go test -count=1 -timeout 0 -run '^TestHistories' ./internal/sim -seed $(or $(SEED),1) -histories $(or $(HISTORIES),100000)
 
 test-e2e: build test-packages $(FIRST_RELEASE)
-	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Libvirt|Hosts(Mixed|Laptop)|Adopt|Operations|Soak|Bench|Dist|Versions|Conformance)' ./internal/provider/local ./internal/render ./internal/host ./e2e
+	$(E2E) -timeout 120m -skip '^Test(OpenStack|GCE|AWS|Cloud|Libvirt|Hosts(Mixed|Laptop)|Adopt|Operations|Soak|Bench|Dist|Versions|Conformance)' ./internal/provider/local ./internal/render ./internal/host ./e2e
 
 # ONLY is Kubeadm or Kubespray.
 test-adopt: build test-packages $(KUBEADM)
@@ -126,11 +126,18 @@ test-dist: build test-packages dist
 	$(E2E) -timeout 30m -run '^TestDist' ./e2e
 
 test-gce: build test-packages
+	$(E2E) -timeout 30m ./internal/provider/gce
 	$(E2E) -timeout 30m -run '^TestGCE' ./e2e
 
 test-aws: build test-packages $(MOTO)
 	$(E2E) -timeout 30m ./internal/provider/aws
 	$(E2E) -timeout 30m -run '^TestAWS' ./e2e
+
+# PROVIDER is aws, gce or openstack. It needs no root, and uses a real account.
+test-cloud:
+	@scripts/check-cloud-credentials '$(PROVIDER)'
+	$(MAKE) build
+	cd e2e && SLIPWAY_E2E_BINARY=$(CURDIR)/bin/slipway go test -tags e2e,grpcnotrace -count=1 -v -timeout 0 -run '^TestCloud' -provider '$(PROVIDER)'
 
 test-libvirt: build test-packages $(VM_IMAGE)
 	@scripts/install-packages $(LIBVIRT_PACKAGES)

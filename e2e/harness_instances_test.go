@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"google.golang.org/api/compute/v1"
 
@@ -30,6 +31,7 @@ type instance struct {
 // followInstances returns a function that keeps a server of the rack behind each instance.
 func (r rack) followInstances(list func(*testing.T) []instance) func(*testing.T) {
 	spare, behind, enforced := slices.Sorted(maps.Keys(r.servers)), map[string]server{}, map[string][]string{}
+	published := map[string]bool{}
 	return func(t *testing.T) {
 		instances := list(t)
 		for _, i := range instances {
@@ -42,9 +44,12 @@ func (r rack) followInstances(list func(*testing.T) []instance) func(*testing.T)
 				s.admitOnly(t, i.rules)
 				enforced[i.name] = i.rules
 			}
+			if i.public != "" && !published[i.public] { // A machine may be given another, or lose it.
+				r.publish(t, i.public, s.address)
+				published[i.public] = true
+			}
 			if !booted {
 				s.sh(t, "ip address add "+i.private+"/16 dev eth0").ok(t)
-				r.publish(t, i.public, s.address)
 				i.booted(s.firstBoot(t, i.userData))
 			}
 		}
@@ -96,8 +101,9 @@ func awsInstances(account *awstest.Account) func(*testing.T) []instance {
 			name := *i.Tags[slices.IndexFunc(i.Tags, func(tag types.Tag) bool { return *tag.Key == "Name" })].Value
 			userData, err := base64.StdEncoding.DecodeString(account.Launch(name).Get("UserData"))
 			check(t, err)
-			made := instance{name: name, private: *i.PrivateIpAddress, public: *i.PublicIpAddress, userData: string(userData),
-				booted: func(console string) { account.SetConsole(*i.InstanceId, console) }}
+			made := instance{name: name, private: *i.PrivateIpAddress, public: aws.ToString(i.PublicIpAddress),
+				userData: string(userData)}
+			made.booted = func(console string) { account.SetConsole(*i.InstanceId, console) }
 			for _, group := range groups {
 				for _, p := range group.IpPermissions {
 					var from []string

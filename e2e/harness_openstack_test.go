@@ -118,5 +118,8 @@ func projectState(t *testing.T) openstacktest.State {
 	for _, kind := range []string{"networks", "subnets", "routers", "ports", "floatingips", "security-groups", "security-group-rules"} {
 		read(neutron, kind)
 	}
+	if cinder, err := openstack.NewBlockStorageV3(client, endpoint); err == nil {
+		read(cinder, "volumes")
+	}
 	return state
 }

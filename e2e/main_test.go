@@ -57,6 +57,9 @@ func TestMain(m *testing.M) {
 
 // chooseNetwork reports whether the run needs the real network. It then lets only the one test that does so run.
 func chooseNetwork() (realNetwork bool, err error) {
+	if selected("^TestCloud") {
+		return true, flag.Set("test.run", "^TestCloud$")
+	}
 	if os.Getenv(realCloudEnv) != "" {
 		return true, flag.Set("test.run", "^TestOpenStack$")
 	}
@@ -77,6 +80,9 @@ func prepare(realNetwork bool) error {
 	if err := findBinary(); err != nil {
 		return err
 	}
+	if selected("^TestCloud") {
+		return findTool(kubectlEnv, "kubectl", "--set", "source=upstream")
+	}
 	// The first release has recipes of its own, and the Makefile builds it for the suites that run it.
 	if first := os.Getenv(firstReleaseEnv); fileExists(first) {
 		if _, err := output(first, "cache", "fill", "-f", "testdata/cache.yaml"); err != nil {
@@ -93,6 +99,13 @@ func prepare(realNetwork bool) error {
 	case selected("^TestOperations"):
 		operations := []string{"-f", "testdata/cache-operations.yaml"}
 		if err := errors.Join(fillCache(operations...), findTool(helmEnv, "helm", operations...)); err != nil {
+			return err
+		}
+	case selected("^TestAWS"):
+		if _, err := output(os.Getenv(binaryEnv), "cache", "fill", "-f", "testdata/cache-aws.yaml"); err != nil {
+			return err
+		}
+		if err := fillCache("-f", "testdata/cache-services.yaml"); err != nil {
 			return err
 		}
 	case selected("^TestGuard"), selected("^TestAdopt"):

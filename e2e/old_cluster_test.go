@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"slipway/internal/provider/aws/awstest"
@@ -70,6 +71,11 @@ func oldClusterLives(t *testing.T, provider string, instances func(*testing.T) [
 	wantText(t, old(c, "config").ok(t), "5 nodes Ready")
 	wantText(t, c.slipway(t, "status", "--deep", "--cluster", "demo").ok(t), "reached one on every other", "All is well")
 	old(c, "service", "restarted").ok(t)
+	// The rule is only read: no test sends anything to a metadata address.
+	guard := r.servers["a"].sh(t, "nft list table ip slipway-metadata || true").ok(t)
+	if strings.Contains(guard, "ip daddr 169.254.169.254 tcp dport != 53 drop") != (provider == "gce") {
+		t.Errorf("the rules before the metadata server are:\n%s", guard)
+	}
 
 	// A narrower firewall takes nothing away until it has been agreed to.
 	narrower := []string{"up", "--cluster", "demo", "--set", "firewall.apiFrom=[192.0.2.0/24]"}

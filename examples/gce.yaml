@@ -9,3 +9,4 @@ pools:
   master: {roles: [control-plane], count: 3}
   etcd: {roles: [etcd], count: 3, machine: {diskType: pd-ssd}}
   compute: {roles: [worker], count: 3, machine: {type: e2-standard-4}}
+services: {cloud: {}}

@@ -3,7 +3,7 @@ apiVersion: slipway/v1
 kind: Cluster
 name: prod
 provider:
-  openstack: {cloud: production}
+  openstack: {cloud: production, flatSecurityGroup: true} # a group for each role would pass the default quota
 machine: {image: debian-13, type: m1.large}
 networks:
   internal_api: {cidr: 172.16.2.0/24}
@@ -13,4 +13,4 @@ pools:
   infra: {roles: [infra], count: 2}
   compute: {roles: [worker], count: 3, machine: {volume: 100}}
   bastion: {roles: [bastion], count: 1, machine: {type: m1.small}}
-services: {router: {}}
+services: {router: {}, cloud: {}}

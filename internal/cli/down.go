@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"slipway/internal/decide"
+	"slipway/internal/facts"
 	"slipway/internal/inputs"
 	"slipway/internal/spec"
 )
@@ -36,12 +37,31 @@ func (a *app) takeDown(cmd *cobra.Command) (err error) {
 		return fmt.Errorf("%w\nthese hosts were not cleaned; run `slipway down` again when they answer", missed)
 	}
 	a.site.State.Remove()
-	result := struct {
-		Name    string `json:"name"`
-		Existed bool   `json:"existed"`
-	}{a.site.Spec.Name, outcome.Changed}
-	if !result.Existed {
-		return a.print(result, printf("There is no cluster %s: nothing to remove.\n", result.Name))
+	result := downResult{Name: a.site.Spec.Name, Existed: outcome.Changed, DisksLeft: outcome.Last.LeftDisks}
+	result.Location, _ = a.site.Location(cmd.Context()) // It only adds detail.
+	return a.print(result, printf("%s", result))
+}
+
+type downResult struct {
+	Name      string            `json:"name"`
+	Existed   bool              `json:"existed"`
+	Location  string            `json:"location,omitempty"`
+	DisksLeft []facts.CloudDisk `json:"disksLeft,omitempty"`
+}
+
+func (r downResult) String() string {
+	switch {
+	case !r.Existed && r.Location != "":
+		return fmt.Sprintf("There is no cluster %s in %s: nothing to remove.\n", r.Name, r.Location)
+	case !r.Existed:
+		return fmt.Sprintf("There is no cluster %s: nothing to remove.\n", r.Name)
 	}
-	return a.print(result, printf("Cluster %s is gone.\n", result.Name))
+	text := fmt.Sprintf("Cluster %s is gone.\n", r.Name)
+	if len(r.DisksLeft) > 0 {
+		text += "Its volumes stay in the cloud, and cost money until you delete them there:\n"
+	}
+	for _, disk := range r.DisksLeft {
+		text += "  " + disk.String() + "\n"
+	}
+	return text
 }

@@ -63,6 +63,9 @@ func (r *round) converge(req request) (*Decision, error) {
 	if m := r.world.Find(req.mustAnswer); m != nil && !m.Answers() {
 		return nil, m.Facts.Err()
 	}
+	if err := r.checkCloud(); err != nil {
+		return nil, err
+	}
 	machines := r.applyMachines(r.want(r.NewUID, r.missing()), len(r.Limit) == 0)
 	if machines != nil && stored == nil && !r.anyHostIsStamped() {
 		return r.firstMachines(machines, req)
@@ -158,7 +161,7 @@ func (r *round) planHosts(stored *record.Record, req request) (*Decision, error)
 		return nil, err
 	}
 	d.Lock, d.Unlisted = lockHolders(d), r.unlisted(d)
-	d.Notes = slices.Concat(d.Notes, warnings, choice.Notes, r.notes(d))
+	d.Notes = slices.Concat(d.Notes, warnings, choice.Notes, r.notes(d), r.cloudNotes())
 	interim := choice.Interim || d.AwaitsNetwork || d.Desired.Interim && !in.SkipServices && !d.Unnetworked
 	switch {
 	case d.Partial:

@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/backup"
 	"slipway/internal/desired"
+	"slipway/internal/facts"
 	"slipway/internal/pki"
 	"slipway/internal/plan"
 	"slipway/internal/record"
@@ -67,6 +68,8 @@ type Decision struct {
 	Topology *topology.Cluster
 	Release  release.Release
 	Desired  *desired.State
+	// LeftDisks are the cloud's disks that outlive a cluster which the plan destroys.
+	LeftDisks []facts.CloudDisk
 	// Backup is the one that the plan restores.
 	Backup *backup.Backup
 }

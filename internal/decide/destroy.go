@@ -20,7 +20,7 @@ import (
 type Destroy struct{}
 
 // Scope implements Goal.
-func (Destroy) Scope() world.Scope { return world.Scope{HostsOnly: true} }
+func (Destroy) Scope() world.Scope { return world.Scope{HostsOnly: true, CloudUse: true} }
 
 func (Destroy) decide(r *round) (*Decision, error) {
 	if len(r.Limit) > 0 {
@@ -39,7 +39,9 @@ func (Destroy) decide(r *round) (*Decision, error) {
 	if err != nil {
 		return nil, err
 	}
-	notes := d.Notes
+	use, unseen := r.cloudUse(stored)
+	teardown.CloudUse, d.LeftDisks = use, use.Disks
+	notes := append(d.Notes, unseen...)
 	d.Plan = plan.Down(teardown)
 	d.Notes = notes
 	if stored != nil && r.world.MajorityAnswers(stored) {

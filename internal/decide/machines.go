@@ -60,7 +60,7 @@ func (r *round) firstMachines(op *plan.Op, req request) (*Decision, error) {
 	}
 	d := r.providerOnly(op)
 	d.Next, d.Prefetch = req.again, r.prefetches()
-	d.Notes = release.SupportWarningsForNew(first.Kubernetes, r.world.Now)
+	d.Notes = append(r.cloudNotes(), release.SupportWarningsForNew(first.Kubernetes, r.world.Now)...)
 	return d, nil
 }
 

@@ -23,6 +23,8 @@ type State struct {
 	// Services are in an order in which each follows those that it needs.
 	Services []Service
 	Charts   []Chart
+	// CloudSecret is that of the credential which a Service may ask for.
+	CloudSecret string
 	// Interim is set when this is a state on the way to the one that the spec asks for.
 	Interim bool
 	// Notes tell the operator of what was left out, and why.

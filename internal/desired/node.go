@@ -16,10 +16,20 @@ const ownedAnnotation = "slipway/owned"
 // DrainedAnnotation marks a cordon that a drain has set, which the next run lifts if this one is killed.
 const DrainedAnnotation = "slipway/drained"
 
+// UninitialisedTaint keeps pods off a Node until a cloud's controller has taken it away.
+const UninitialisedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+
+// IsUninitialised reports whether a Node has that taint.
+func IsUninitialised(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == UninitialisedTaint })
+}
+
 // A Node is Slipway's part of a Node object.
 type Node struct {
 	Name     string
 	PodCIDRs []netip.Prefix
+	// ProviderID is how a cloud's controller knows the machine. Like the ranges, it can be set only once.
+	ProviderID string
 	// Addresses are given to a new Node, so that no agent has to wait for the kubelet to report them.
 	Addresses   []netip.Addr
 	Labels      map[string]string
@@ -51,6 +61,10 @@ func (n *Node) ApplyTo(live *corev1.Node) []string {
 			live.Spec.PodCIDR = live.Spec.PodCIDRs[0]
 			say("+ pod range %s", r)
 		}
+	}
+	if live.Spec.ProviderID == "" && n.ProviderID != "" {
+		live.Spec.ProviderID = n.ProviderID
+		say("+ providerID %s", n.ProviderID)
 	}
 	now.Labels = syncMap("label", &live.Labels, n.Labels, was.Labels, say)
 	now.Annotations = syncMap("annotation", &live.Annotations, n.Annotations, was.Annotations, say)

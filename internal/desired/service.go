@@ -30,6 +30,10 @@ type Service struct {
 	BeforeCharts bool
 	// AlwaysAwaited is set when the next plan needs its rollout to have ended, even one that an earlier run began.
 	AlwaysAwaited bool
+	// LacksCredential is set when the provider must issue one before its objects are applied.
+	LacksCredential bool
+	// InitialisesNodes is set when it works only once no Node is uninitialised.
+	InitialisesNodes bool
 	// Updates says which changes to its workloads cost no request.
 	Updates Updates
 	// IfItExits, if set, says that pods which keep exiting will not recover, and what to do about it.

@@ -59,12 +59,20 @@ func (w *writer) InstallPackages(ctx context.Context, a plan.InstallPackages) er
 	if failed, ok := errors.AsType[*remote.ExitError](err); ok && lockMessage.MatchString(failed.Stderr) {
 		return &PackageLockError{lockMessage.FindString(failed.Stderr)}
 	}
+	if failed, ok := errors.AsType[*remote.ExitError](err); ok && lookupMessage.MatchString(failed.Stderr) {
+		return fmt.Errorf("%w\n%w", err, ErrNoLookup)
+	}
 	advice := "mend the host's package sources, or install " + strings.Join(names, ", ") + " yourself"
 	if slices.ContainsFunc(a.Packages, func(p desired.Package) bool { return p.Program == distro.Modules }) {
 		advice += "; if the sources no longer have the modules of this kernel, update the host and reboot it"
 	}
 	return fmt.Errorf("%w\n%s", err, advice)
 }
+
+// ErrNoLookup says that a package manager could not resolve the name of its sources.
+var ErrNoLookup = errors.New("the host cannot resolve the names of its package sources")
+
+var lookupMessage = regexp.MustCompile(`Temporary failure resolving|Could not resolve|Couldn't resolve host`)
 
 func (s *script) apt(names []string, upgrade bool) {
 	s.raw("export DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=l")

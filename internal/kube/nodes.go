@@ -108,7 +108,9 @@ func (c *Client) ApplyNode(ctx context.Context, want *desired.Node) error {
 func (c *Client) FreeRange(ctx context.Context, old *corev1.Node) error {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Node{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
 		ObjectMeta: metav1.ObjectMeta{Name: old.Name, Labels: old.Labels, Annotations: old.Annotations},
-		Spec:       corev1.NodeSpec{Taints: old.Spec.Taints, Unschedulable: old.Spec.Unschedulable}})
+		Spec: corev1.NodeSpec{
+			Taints: old.Spec.Taints, Unschedulable: old.Spec.Unschedulable, ProviderID: old.Spec.ProviderID,
+		}})
 	if err := errors.Join(err, c.Delete(ctx, NodeRef(old.Name))); err != nil {
 		return err
 	}

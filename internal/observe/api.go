@@ -9,6 +9,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"slipway/internal/cloudcontrol"
 	"slipway/internal/facts"
 	"slipway/internal/ports"
 	"slipway/internal/record"
@@ -28,6 +29,8 @@ type API interface {
 	Pods(ctx context.Context, namespace, selector string) ([]*corev1.Pod, error)
 	DeprecatedAPIs(ctx context.Context) ([]facts.DeprecatedAPI, error)
 	TokenSecrets(ctx context.Context) ([]record.Object, error)
+	LoadBalancers(ctx context.Context) ([]record.Object, error)
+	CloudDisks(ctx context.Context, driver string) ([]facts.CloudDisk, error)
 }
 
 // readAPI reads what an API that serves holds. If any part cannot be read, all of it is unknown.
@@ -74,6 +77,21 @@ func (l *look) readAPI(ctx context.Context, api API) {
 	if keys.ServiceAccountRotation != nil {
 		l.TokenSecrets = world.Observed(api.TokenSecrets(ctx))
 	}
+	if l.asksCloudUse() {
+		l.CloudUse = world.Observed(l.readCloudUse(ctx, api))
+	}
+}
+
+func (l *look) asksCloudUse() bool {
+	return l.scope.CloudUse && render.HasCloudControllers(l.stored) && cloudcontrol.Of(&l.Spec.Cluster) != nil
+}
+
+func (l *look) readCloudUse(ctx context.Context, api API) (use facts.CloudUse, err error) {
+	if use.LoadBalancers, err = api.LoadBalancers(ctx); err != nil {
+		return use, err
+	}
+	use.Disks, err = api.CloudDisks(ctx, cloudcontrol.Of(&l.Spec.Cluster).Driver)
+	return use, err
 }
 
 // readCharts asks whether the spec's releases are deployed, and what data those that it has dropped hold.

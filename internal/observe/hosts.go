@@ -41,7 +41,7 @@ func (l *look) askHosts(ctx context.Context) error {
 	l.Record = l.judgeRecord()
 	l.setForeignHostsAside()
 	if len(l.Missing) > 0 && l.stored != nil {
-		l.Missing = l.assign(l.Fleet.Machines, l.scope, l.stored.Hosts).Create
+		l.Missing = l.assign(l.Fleet, l.scope, l.stored.Hosts).Create
 	}
 	return nil
 }

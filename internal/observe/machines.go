@@ -36,7 +36,7 @@ func (o *Observer) List(ctx context.Context, scope world.Scope) (*world.World, e
 func (o *Observer) Assign(fleet world.Fleet, scope world.Scope) (*world.World, error) {
 	w := &world.World{Fleet: fleet}
 	if fleet.HasProvider {
-		assigned := o.assign(fleet.Machines, scope, nil)
+		assigned := o.assign(fleet, scope, nil)
 		w.Missing = assigned.Create
 		for i, m := range slices.Concat(assigned.Keep, assigned.Remove) {
 			w.Machines = append(w.Machines, &world.Machine{Machine: m, Leaving: i >= len(assigned.Keep)})
@@ -67,9 +67,9 @@ func (o *Observer) Assign(fleet world.Fleet, scope world.Scope) (*world.World, e
 
 // assign sets the provider's machines against the counts. A new machine takes no name that is still in the record.
 func (o *Observer) assign(
-	have []provider.Machine, scope world.Scope, recorded map[string]record.Host,
+	fleet world.Fleet, scope world.Scope, recorded map[string]record.Host,
 ) provider.Assignment {
-	counts := map[string]int{}
+	have, counts := fleet.Machines, map[string]int{}
 	for name, pool := range o.Spec.Pools {
 		counts[name] = pool.Count
 	}
@@ -81,6 +81,7 @@ func (o *Observer) assign(
 		})
 	}
 	assigned := provider.Assign(slices.DeleteFunc(slices.Clone(have), isGoing), counts, newName)
+	assigned.Create = provider.Without(assigned.Create, fleet.Unavailable)
 	if i := slices.IndexFunc(have, isGoing); i >= 0 {
 		assigned.Remove = append(assigned.Remove, have[i])
 	}

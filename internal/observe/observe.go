@@ -20,6 +20,8 @@ import (
 type Site interface {
 	// Fleet lists what the provider has.
 	Fleet(ctx context.Context) (world.Fleet, error)
+	// CheckCloud asks the provider's cloud what would keep it from making some machines.
+	CheckCloud(ctx context.Context, fresh []provider.Wanted, withBalancer bool) provider.Report
 	// NewName returns a name for a new machine of a pool.
 	NewName(pool string, taken func(name string) bool) string
 	// PinHostKeys learns the SSH keys that a cloud publishes. With patience, it waits for a machine's first boot.
@@ -79,8 +81,11 @@ func (o *Observer) World(ctx context.Context, scope world.Scope) (*world.World, 
 		return o.World(ctx, scope)
 	}
 	o.remember(w)
-	if !scope.HostsOnly {
+	if !scope.HostsOnly || l.asksCloudUse() {
 		l.askCluster(ctx)
+	}
+	if mayMake := o.Patient && scope.Removing == "" && !scope.CloudUse; mayMake && len(w.Missing) > 0 {
+		w.Readiness = o.Site.CheckCloud(ctx, w.Missing, w.Balanced)
 	}
 	if o.Adopt && w.Record.Err() == nil && l.stored == nil {
 		l.surveyKubeadm(ctx)

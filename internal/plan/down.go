@@ -2,7 +2,9 @@ package plan
 
 import (
 	"slipway/internal/desired"
+	"slipway/internal/facts"
 	"slipway/internal/provider"
+	"slipway/internal/record"
 	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
@@ -11,6 +13,11 @@ import (
 type ReleaseLock struct{}
 
 func (ReleaseLock) String() string { return "release the lock" }
+
+// DeleteLoadBalancers deletes each Service of that type, and waits until the cloud's controller has let it go.
+type DeleteLoadBalancers struct{}
+
+func (DeleteLoadBalancers) String() string { return "delete the Services' load balancers" }
 
 // A Teardown is all that goes with a cluster.
 type Teardown struct {
@@ -21,14 +28,15 @@ type Teardown struct {
 	// UserProvided are the hosts to clean.
 	UserProvided []*topology.Host
 	Fleet        provider.Fleet
+	CloudUse     facts.CloudUse
 }
 
-// Down returns the operations that remove a whole cluster. They need neither the API nor a quorum.
+// Down returns the operations that remove a whole cluster. Only deleting load balancers needs the API.
 func Down(t Teardown) *Plan {
 	p := new(Plan)
 	p.hooks(t.Spec, spec.BeforeRemove, t.Hooks, t.Hooked, map[*topology.Host]*Op{})
 	// The hosts with the record go last: while they have it, a `down` that failed can find every host again.
-	hooked := p.all(p.Ops...)
+	hooked := p.deleteLoadBalancers(t.CloudUse.LoadBalancers, p.all(p.Ops...))
 	released := p.add(&Op{Action: ReleaseLock{}}, append(p.clean(t.UserProvided, false, hooked), hooked)...)
 	cleaned := p.all(append(p.clean(t.UserProvided, true, released), released)...)
 	if t.Fleet.UID == "" {
@@ -39,8 +47,23 @@ func Down(t Teardown) *Plan {
 		changes = append(changes, Change{Verb: Delete, What: "machine " + m.Name, Why: "with all data on it"})
 	}
 	changes = append(changes, Change{Verb: Delete, What: "the networks, rules and load balancer made for them"})
+	for _, disk := range t.CloudUse.Disks {
+		changes = append(changes, Change{Verb: Keep, What: disk.String(), Why: mayHoldData})
+	}
 	p.add(&Op{Action: DestroyCluster{}, Effect: Disrupts, Changes: changes}, cleaned)
 	return p
+}
+
+// deleteLoadBalancers comes while the cloud's controller still runs. What it has made would hold the network.
+func (p *Plan) deleteLoadBalancers(services []record.Object, needs *Op) *Op {
+	if len(services) == 0 {
+		return needs
+	}
+	op := &Op{Action: DeleteLoadBalancers{}, Effect: Disrupts}
+	for _, service := range services {
+		op.Changes = append(op.Changes, Change{Verb: Delete, What: service.String(), Why: "with its load balancer"})
+	}
+	return p.add(op, needs)
 }
 
 // clean adds the cleaning of those hosts that have a copy of the record, or of those that have none.

@@ -23,6 +23,11 @@ type AwaitService struct {
 // AwaitNetwork gives a pod network of the user's time to make a first node Ready. It is no failure if none is.
 type AwaitNetwork struct{}
 
+// IssueCredential has the provider make the credential of the cloud's controllers.
+type IssueCredential struct{}
+
+func (IssueCredential) String() string { return "make the credential of the cloud's controllers" }
+
 // InstallChart installs or upgrades a Helm release.
 type InstallChart struct{ desired.Chart }
 
@@ -63,7 +68,7 @@ func (p *planner) services(needs *Op) error {
 		for _, name := range s.Needs {
 			before = append(before, works[name])
 		}
-		ready := p.all(before...)
+		ready := p.issueCredential(s, p.all(before...))
 		applied[s.Name] = p.applyObjects(s, ready)
 		works[s.Name] = p.all(applied[s.Name], p.awaitService(s, applied[s.Name], ready))
 		if s.BeforeCharts {
@@ -94,6 +99,23 @@ func (p *planner) services(needs *Op) error {
 	return nil
 }
 
+// issueCredential returns the operation after which a service has the credential that it needs.
+func (p *planner) issueCredential(s desired.Service, needs *Op) *Op {
+	if !s.LacksCredential {
+		return needs
+	}
+	change := Change{Verb: Create, What: "an application credential of yours", Why: "for " + s.Name}
+	return p.add(&Op{Action: IssueCredential{}, Effect: Adds, Changes: []Change{change}}, needs)
+}
+
+// hasUninitialisedNodes reports whether any Node is, or will be, waiting for the cloud's controller.
+func (p *planner) hasUninitialisedNodes() bool {
+	return slices.ContainsFunc(p.hosts, func(hp *hostPlan) bool {
+		live := p.Live.Nodes[hp.Node]
+		return hp.IsNode() && (live == nil || desired.IsUninitialised(live))
+	})
+}
+
 // mayBringNetwork reports whether an operation installs a chart, or the DaemonSet that any pod network needs.
 func mayBringNetwork(op *Op) bool {
 	switch a := op.Action.(type) {
@@ -121,6 +143,7 @@ func (p *planner) awaitService(s desired.Service, applied, needs *Op) *Op {
 	// A kubelet that starts marks its pods unready for a moment, and the workload's status follows later.
 	unsettled := whole && p.startsKubelet() && len(answering(p.Hosts)) == len(p.Hosts) && len(p.Leaving) == 0
 	worthWaiting := applied != nil || down || unsettled || s.AlwaysAwaited || p.Record.Restore != nil
+	worthWaiting = worthWaiting || s.InitialisesNodes && p.hasUninitialisedNodes()
 	if len(await.Objects) == 0 || !worthWaiting || !p.networked() {
 		return nil
 	}

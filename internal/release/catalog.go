@@ -31,6 +31,16 @@ const (
 	MetalLBSpeaker        = "metallb-speaker"
 	MetalLBDefinitions    = "metallb-definitions"
 	GatewayAPI            = "gateway-api"
+	AWSController         = "aws-controller"
+	AWSDisks              = "aws-disks"
+	GCEController         = "gce-controller"
+	GCEDisks              = "gce-disks"
+	OpenStackController   = "openstack-controller"
+	OpenStackDisks        = "openstack-disks"
+	CSIProvisioner        = "csi-provisioner"
+	CSIAttacher           = "csi-attacher"
+	CSIResizer            = "csi-resizer"
+	CSIRegistrar          = "csi-registrar"
 )
 
 // An entry says how each source gives a component, at any version.
@@ -78,5 +88,16 @@ var catalog = sync.OnceValue(func() map[string]entry {
 		MetalLBSpeaker:     metalLB("speaker"),
 		MetalLBDefinitions: metalLBDefinitions(),
 		GatewayAPI:         gatewayAPI(),
+
+		AWSController:       awsController(),
+		AWSDisks:            pulled("public.ecr.aws/ebs-csi-driver/aws-ebs-csi-driver"),
+		GCEController:       pulled("registry.k8s.io/cloud-provider-gcp/cloud-controller-manager"),
+		GCEDisks:            pulled("registry.k8s.io/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver"),
+		OpenStackController: pulled("registry.k8s.io/provider-os/openstack-cloud-controller-manager"),
+		OpenStackDisks:      pulled("registry.k8s.io/provider-os/cinder-csi-plugin"),
+		CSIProvisioner:      pulled("registry.k8s.io/sig-storage/csi-provisioner"),
+		CSIAttacher:         pulled("registry.k8s.io/sig-storage/csi-attacher"),
+		CSIResizer:          pulled("registry.k8s.io/sig-storage/csi-resizer"),
+		CSIRegistrar:        pulled("registry.k8s.io/sig-storage/csi-node-driver-registrar"),
 	}
 })

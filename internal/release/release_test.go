@@ -70,7 +70,9 @@ func TestEveryComponentIsFullyPinned(t *testing.T) {
 				p, err := Release{Kubernetes: version, Source: spec.Packages}.Recipe(name, "amd64")
 				pinned := p.Conda != nil && len(p.Conda.SHA256) == 64 || p.Debian != nil && len(p.Debian.SHA256) == 64 ||
 					p.Build != nil && len(p.Build.Packages) == len(p.Files) || p.Module != nil && p.Module.Sum != ""
-				if err != nil || !pinned {
+				isCloudImage := strings.HasPrefix(name, "csi-") || strings.HasSuffix(name, "-disks") ||
+					name == GCEController || name == OpenStackController
+				if err != nil || !pinned && (!isCloudImage || p.Pull == nil) {
 					t.Errorf("packaged %s for %s: %+v, %v", name, version, p, err)
 				}
 			}

@@ -53,6 +53,9 @@ func TestMain(m *testing.M) {
 		if out, err := exec.Command("sh", "-ec", unpackFirewalls, "sh", testCache("test-firewalls")).CombinedOutput(); err != nil {
 			return fmt.Errorf("unpacking firewalld and ufw: %w\n%s", err, out)
 		}
+		if _, err := APIPrograms(context.Background()); err != nil {
+			return err
+		}
 		return localhosts.Prepare(context.Background(), localhosts.Options{CacheDir: testCache()})
 	}, m.Run))
 }

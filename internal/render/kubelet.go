@@ -23,7 +23,6 @@ import (
 
 const (
 	roleLabel       = "node-role.kubernetes.io/"
-	uninitialised   = "node.cloudprovider.kubernetes.io/uninitialized"
 	kubeletConfig   = layout.KubeletDir + "/config.yaml"
 	volumePluginDir = layout.KubeletDir + "/volumeplugins"
 )
@@ -71,9 +70,13 @@ func kubelet(h *host) {
 	if h.c.Spec.Hardening == spec.Strict {
 		maps.Copy(ours, flags{"seccomp-default": "true", "pod-max-pids": "4096", "tls-cipher-suites": strongCiphers})
 	}
-	if h.Settings.Kubelet.CloudProvider == spec.External {
+	if h.Settings.Kubelet.CloudProvider == spec.External || h.c.Spec.Services.Cloud != nil {
 		// A kubelet adds this taint only to a Node that it registers itself.
-		ours["cloud-provider"], node.FirstTaints = "external", []corev1.Taint{{Key: uninitialised, Value: "true", Effect: corev1.TaintEffectNoSchedule}}
+		taint := corev1.Taint{Key: desired.UninitialisedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule}
+		ours["cloud-provider"], node.FirstTaints = "external", []corev1.Taint{taint}
+	}
+	if h.c.Spec.Services.Cloud != nil {
+		ours["provider-id"] = node.ProviderID
 	}
 	u.run(u.program(release.Kubelet, "kubelet"), ours, h.Settings.Kubelet.Flags)
 	h.out.Node = node
@@ -110,6 +113,7 @@ func (c *cluster) node(h *topology.Host) *desired.Node {
 	if h.Preemptible {
 		n.Labels["slipway/preemptible"] = "true"
 	}
+	c.describeInstance(h, n)
 	maps.Copy(n.Labels, h.Labels)
 	taints := h.Taints
 	if c.reserved(h) {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"slipway/internal/artifact"
+	"slipway/internal/cloudcontrol"
 	"slipway/internal/desired"
 	"slipway/internal/facts"
 	"slipway/internal/pki"
@@ -74,6 +75,7 @@ var components = sync.OnceValue(func() []component {
 		{everywhere, nil, securityModule},
 		{onNodes, nil, networkManagers},
 		{onNodes, nil, kernel},
+		{onNodes, nil, metadataGuard},
 		{onNodes, nil, trustRegistry},
 		{onNodes, nil, registries},
 		{everywhere, nil, volumeFolders},
@@ -127,7 +129,7 @@ func software(c *spec.Cluster, h *spec.HostConfig, mayRun func(hostedService) bo
 		}
 		for _, service := range hostedServices() {
 			if service.wanted(c) && mayRun(service) {
-				names = append(names, service.images...)
+				names = append(names, service.imagesFor(c)...)
 			}
 		}
 	}
@@ -160,7 +162,9 @@ func Needs(t *topology.Cluster) []artifact.Ref {
 // cluster is what the hosts' renderers share.
 type cluster struct {
 	Input
-	ca        *pki.Authorities
+	ca *pki.Authorities
+	// cloud is nil for a provider without controllers of its own.
+	cloud     *cloudcontrol.Cloud
 	templates templates
 	nodes     []*topology.Host
 	// workloadNodes counts the nodes that ordinary pods may run on.
@@ -175,6 +179,7 @@ type cluster struct {
 
 func newCluster(in Input) *cluster {
 	c := &cluster{Input: in, nodes: in.Nodes(), places: map[string]placement{}}
+	c.cloud = cloudcontrol.Of(&c.Spec.Cluster)
 	for _, h := range c.nodes {
 		if c.takesWorkloads(h) {
 			c.workloadNodes++

@@ -127,7 +127,11 @@ func (c *cluster) routerArguments(front string) []string {
 		maps.Copy(ours, forGateways)
 	}
 	// Traefik ignores letter case in a flag's name, and of two values takes the later.
-	arguments := slices.Concat(ours.with(nil, nil), flags{}.with(c.Spec.Services.Router.Flags, nil))
+	return containerArgs(slices.Concat(ours.with(nil, nil), flags{}.with(c.Spec.Services.Router.Flags, nil)))
+}
+
+// containerArgs keeps a container's arguments text.
+func containerArgs(arguments []string) []string {
 	for i, argument := range arguments {
 		arguments[i] = strings.ReplaceAll(argument, "$", "$$") // A kubelet expands $(NAME).
 	}

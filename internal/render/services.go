@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"slipway/internal/cloudcontrol"
 	"slipway/internal/desired"
 	"slipway/internal/pki"
 	"slipway/internal/record"
@@ -23,16 +24,27 @@ type hostedService struct {
 	wanted func(*spec.Cluster) bool
 	// images are the components that its nodes need.
 	images []string
+	// cloudImages are those that depend on the cloud.
+	cloudImages func(*cloudcontrol.Cloud) []string
 	// place chooses its nodes. Without it, any node may run it.
 	place func(*cluster) placement
 	// add adds its objects, and a desired.Service that says what it waits for and how it is checked.
 	add func(*cluster, *desired.State) error
 }
 
+func (s hostedService) imagesFor(c *spec.Cluster) []string {
+	if s.cloudImages != nil {
+		return s.cloudImages(cloudcontrol.Of(c))
+	}
+	return s.images
+}
+
 // hostedServices are in an order in which each follows those that it needs.
 func hostedServices() []hostedService {
-	return []hostedService{coreDNSService(), localDisksService(), volumesService(), loadBalancerService(),
-		routerService(), registryService(), metricsService()}
+	return []hostedService{
+		coreDNSService(), cloudManagerService(), diskControllerService(), diskDriverService(), localDisksService(),
+		volumesService(), loadBalancerService(), routerService(), registryService(), metricsService(),
+	}
 }
 
 // objects adds all that lives in the API.

@@ -47,7 +47,11 @@ func (c *cluster) localDisks(state *desired.State) error {
 	return c.addTemplate(state, volumesGroup, "local-disks.yaml", struct {
 		Image, Helper, Path string
 		Anywhere, SELinux   bool
-	}{image, helper, c.localPath(), c.workloadNodes == 0, slices.ContainsFunc(c.nodes, c.labelsForSELinux)})
+		IsDefault           bool
+	}{
+		image, helper, c.localPath(), c.workloadNodes == 0, slices.ContainsFunc(c.nodes, c.labelsForSELinux),
+		!c.Spec.Services.CloudDisks(),
+	})
 }
 
 func accessModes(v spec.Volume) []spec.AccessMode {

@@ -16,8 +16,9 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 	switch a := op.Action.(type) {
 	// The provider.
 	case plan.ApplyMachines:
-		_, err := r.Site.Provider().Apply(ctx, a.Want)
-		return err
+		return r.Site.ApplyMachines(ctx, a.Want)
+	case plan.IssueCredential:
+		return r.Site.Provider().(provider.Issuer).Issue(ctx, r.World.UID, r.Decision.Desired.CloudSecret)
 	case plan.RevokeRules:
 		return r.Site.Provider().(provider.Revoker).Revoke(ctx, r.World.UID)
 	case plan.DestroyMachine:
@@ -92,6 +93,8 @@ func (r *Rollout) do(ctx context.Context, op *plan.Op, task progress.Task) error
 		return r.awaitDNS(ctx, h, task)
 	case plan.PruneObjects:
 		return r.pruneObjects(ctx, a)
+	case plan.DeleteLoadBalancers:
+		return r.deleteLoadBalancers(ctx, task)
 	case plan.InstallChart:
 		return r.installChart(ctx, a)
 	case plan.RemoveChart:

@@ -25,6 +25,9 @@ func (r *Rollout) installPackages(
 ) error {
 	for began, reported := time.Now(), false; ; reported = true {
 		err := r.writer(h.Name).InstallPackages(ctx, a)
+		if errors.Is(err, host.ErrNoLookup) {
+			return fmt.Errorf("%w: %s", err, r.lookupRemedy())
+		}
 		if _, locked := errors.AsType[*host.PackageLockError](err); !locked {
 			return err
 		}
@@ -40,4 +43,11 @@ func (r *Rollout) installPackages(
 			return err
 		}
 	}
+}
+
+func (r *Rollout) lookupRemedy() string {
+	if p := r.Spec.Provider.OpenStack; p != nil && p.ProviderNetwork == "" {
+		return "set provider.openstack.nameServers, and restart the machines or make them anew"
+	}
+	return "give it a name server that works, or a proxy, or install the packages yourself"
 }

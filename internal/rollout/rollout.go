@@ -105,12 +105,13 @@ func (r *Rollout) prepare(ctx context.Context) (err error) {
 		}
 		return r.writer(name), true
 	})
-	if d.Topology == nil {
-		return nil
+	if d.Topology != nil {
+		serve := func(h *topology.Host) { r.writer(h.Name).Serve(ctx, h.Internal, r.suffix) }
+		r.peers = newPeerCache(d.Topology.Hosts, serve)
 	}
-	serve := func(h *topology.Host) { r.writer(h.Name).Serve(ctx, h.Internal, r.suffix) }
-	r.peers = newPeerCache(d.Topology.Hosts, serve)
-	r.Clients, err = r.Site.Clients(r.World.Endpoints(d.Record), d.Release)
+	if d.Topology != nil || d.UsesAPI() {
+		r.Clients, err = r.Site.Clients(r.World.Endpoints(d.Record), d.Release)
+	}
 	return err
 }
 

@@ -70,6 +70,11 @@ func (r *Rollout) awaitService(ctx context.Context, a plan.AwaitService, task pr
 				return fmt.Errorf("%s: %w", path, err)
 			}
 		}
+		if a.InitialisesNodes {
+			if err := r.checkInitialised(ctx); err != nil {
+				return err
+			}
+		}
 		var errs []error
 		for _, probe := range a.Probes {
 			if r.machines[probe.From] != nil {

@@ -28,6 +28,8 @@ type Site interface {
 	Clients(ends world.Endpoints, r release.Release) (Clients, error)
 	// Provider is nil for the user's own servers.
 	Provider() provider.Provider
+	// ApplyMachines is the provider's Apply. It first notes where the machines will be.
+	ApplyMachines(ctx context.Context, want provider.Want) error
 
 	// OpenProgram reads a program from the cache.
 	OpenProgram(p plan.Program) (io.ReadCloser, error)
@@ -64,6 +66,7 @@ type API interface {
 	Apply(ctx context.Context, o desired.Object) error
 	Delete(ctx context.Context, ref record.Object) error
 	Works(ctx context.Context, ref record.Object) error
+	LoadBalancers(ctx context.Context) ([]record.Object, error)
 
 	Node(ctx context.Context, name string) (*corev1.Node, error)
 	Nodes(ctx context.Context) (map[string]*corev1.Node, error)

@@ -330,6 +330,14 @@ func (a apiClient) TokenSecrets(ctx context.Context) ([]record.Object, error) {
 	return none[[]record.Object](ctx, a, "tokens")
 }
 
+func (a apiClient) LoadBalancers(ctx context.Context) ([]record.Object, error) {
+	return none[[]record.Object](ctx, a, "load balancers")
+}
+
+func (a apiClient) CloudDisks(ctx context.Context, driver string) ([]facts.CloudDisk, error) {
+	return none[[]facts.CloudDisk](ctx, a, driver)
+}
+
 func (a apiClient) PodsOn(ctx context.Context, node string) ([]*corev1.Pod, error) {
 	return none[[]*corev1.Pod](ctx, a, node)
 }

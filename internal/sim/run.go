@@ -217,6 +217,15 @@ func (r *run) Fleet(ctx context.Context) (world.Fleet, error) {
 	return world.Fleet{Fleet: fleet, HasProvider: true, Balanced: true}, err
 }
 
+func (*run) CheckCloud(context.Context, []provider.Wanted, bool) provider.Report {
+	return provider.Report{}
+}
+
+func (r *run) ApplyMachines(ctx context.Context, want provider.Want) error {
+	_, err := r.Provider().Apply(ctx, want)
+	return err
+}
+
 func (r *run) Claim() (record.Holder, func(), error) {
 	return record.Holder{Who: r.who, Origin: r.who, Since: time.Now()}, func() {}, nil
 }

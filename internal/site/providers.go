@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"slipway/internal/cloudcontrol"
 	"slipway/internal/legacy"
+	"slipway/internal/progress"
 	"slipway/internal/provider"
 	"slipway/internal/provider/aws"
 	"slipway/internal/provider/gce"
@@ -25,6 +27,9 @@ const cloudUser = "slipway"
 func (s *Site) openProvider() (provider.Provider, error) {
 	cfg := &s.Spec.Cluster
 	cloud := provider.Options{Home: s.Home, Getenv: s.Getenv, Access: s.access, Progress: s.Progress}
+	if controllers := cloudcontrol.Of(cfg); controllers != nil {
+		cloud.Identity = controllers.Identity
+	}
 	switch p := cfg.Provider; {
 	case p.Local != nil:
 		return local.New(cfg, s.localOptions())
@@ -62,8 +67,23 @@ func (s *Site) Fleet(ctx context.Context) (world.Fleet, error) {
 	if err != nil {
 		return world.Fleet{}, err
 	}
-	balanced, err := s.chooseBalancer(ctx, have)
-	return world.Fleet{Fleet: have, HasProvider: true, Balanced: balanced}, err
+	fleet := world.Fleet{Fleet: have, HasProvider: true}
+	if fleet.Location, err = s.locate(ctx, have.UID != ""); err != nil {
+		return world.Fleet{}, err
+	}
+	fleet.Balanced, err = s.chooseBalancer(ctx, have)
+	return fleet, err
+}
+
+// CheckCloud implements observe.Site.
+func (s *Site) CheckCloud(ctx context.Context, fresh []provider.Wanted, withBalancer bool) (report provider.Report) {
+	if checker, ok := s.provider.(provider.Checker); ok {
+		_ = progress.Do(s.Progress, "cluster", "check the cloud", func(progress.Task) error {
+			report = checker.Check(ctx, fresh, withBalancer)
+			return nil
+		})
+	}
+	return report
 }
 
 // access trusts the user's own keys and none of Slipway's, so a lost state folder locks no one out.

@@ -57,6 +57,8 @@ type Site struct {
 	Software *inputs.Software
 
 	provider provider.Provider
+	// location is where the provider looks, once it has said.
+	location string
 	dialer   *remote.Dialer
 	logFile  statedir.Log
 	log      *slog.Logger

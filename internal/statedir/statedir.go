@@ -56,7 +56,7 @@ func (d Dir) Remove() {
 	d.deleteLogs(0)
 	for _, file := range []string{
 		d.summaryFile(), d.Kubeconfig(), d.KnownHosts(), d.KnownHosts() + ".lock", d.VouchedHosts(), d.KeptSpec(),
-		d.lockFile(), d.Path(logFolder), string(d),
+		d.locationFile(), d.lockFile(), d.Path(logFolder), string(d),
 	} {
 		_ = os.Remove(file)
 	}

@@ -33,13 +33,14 @@ type Input struct {
 	Machines []Machine
 	// Balancer is the address of the provider's load balancer, if it has one.
 	Balancer string
+	Cloud    provider.Cloud
 	// Recorded are the hosts in the record; none for a new cluster.
 	Recorded map[string]record.Host
 }
 
 // Build places every machine. With problems it returns them all, beside the hosts that it could place.
 func Build(in Input) (*Cluster, error) {
-	c := &Cluster{Spec: in.Spec, byRole: map[spec.Role][]*Host{}}
+	c := &Cluster{Spec: in.Spec, Cloud: in.Cloud, byRole: map[spec.Role][]*Host{}}
 	var problems []error
 	machines := slices.SortedFunc(slices.Values(in.Machines), func(a, b Machine) int { return cmp.Compare(a.Name, b.Name) })
 	for _, m := range machines {
@@ -93,6 +94,9 @@ func place(cfg *spec.Config, m Machine, was record.Host) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{HostConfig: config, Login: m.UserProvided, Facts: m.Facts, PodCIDR: was.PodCIDR, DataDisk: m.DataDisk}
+	if m.ID != "" {
+		h.Instance = &m.Machine
+	}
 	if m.Facts == nil {
 		h.Node, h.Internal, h.Public, h.Addresses, h.Peer = was.NodeName, was.Internal, was.Public, was.Addresses, was.Peer
 		return h, nil

@@ -7,6 +7,7 @@ import (
 
 	"slipway/internal/facts"
 	"slipway/internal/ports"
+	"slipway/internal/provider"
 	"slipway/internal/record"
 	"slipway/internal/spec"
 )
@@ -14,6 +15,8 @@ import (
 // Cluster is the cluster as it should be.
 type Cluster struct {
 	Spec *spec.Config
+	// Cloud is zero for a cluster that is in none.
+	Cloud provider.Cloud
 	// Hosts are sorted by name. One that has never answered is absent: nothing is known of it.
 	Hosts []*Host
 	// Leaving are the hosts that the spec no longer has.
@@ -44,6 +47,8 @@ type Host struct {
 	PodCIDR netip.Prefix
 	// Login is set for a machine that no provider made, and which is cleaned, not destroyed.
 	Login *record.Login
+	// Instance is set for a cloud's machine.
+	Instance *provider.Machine
 	// DataDisk has shell patterns for the device of its data volume.
 	DataDisk string
 	// Vanished is set on a leaving host whose machine its provider no longer has.

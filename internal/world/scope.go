@@ -8,6 +8,8 @@ type Scope struct {
 	HostsOnly bool
 	// Pods asks for the pods even where no host leaves and no version changes.
 	Pods bool
+	// CloudUse asks what the cloud's controllers have made, if the cluster has them, even with HostsOnly.
+	CloudUse bool
 	// EtcdStatus asks each member of etcd about its database.
 	EtcdStatus bool
 }

@@ -25,6 +25,8 @@ type World struct {
 	Machines []*Machine
 	// Missing are the machines that the pools' counts ask for and the provider does not have.
 	Missing []provider.Wanted
+	// Readiness is what the cloud says of making them. Only a run that may make them asks.
+	Readiness provider.Report
 	// Bastion is the provider's machine that the others are reached through, if any.
 	Bastion *Machine
 
@@ -42,11 +44,15 @@ type World struct {
 	DeprecatedAPIs Seen[[]facts.DeprecatedAPI]
 	// TokenSecrets are the Secrets that hold a long-lived service-account token.
 	TokenSecrets Seen[[]record.Object]
+	// CloudUse is what the cloud's controllers have made.
+	CloudUse Seen[facts.CloudUse]
 }
 
 // A Fleet is what the provider has. It is zero for the user's own servers.
 type Fleet struct {
 	provider.Fleet
+	// Location says where the provider looks, if it can be one of several places.
+	Location string
 	// HasProvider is false where no one makes machines.
 	HasProvider bool
 	// Balanced is set when the provider is to run a load balancer for the API.
@@ -137,7 +143,7 @@ func (w *World) MostAnswer(names []string) bool {
 
 // TopologyInput returns the machines as topology takes them. stored may be nil.
 func (w *World) TopologyInput(cfg *spec.Config, stored *record.Record) topology.Input {
-	in := topology.Input{Spec: cfg, Balancer: w.Endpoint}
+	in := topology.Input{Spec: cfg, Balancer: w.Endpoint, Cloud: w.Cloud}
 	if stored != nil {
 		in.Recorded = stored.Hosts
 	}

@@ -20,3 +20,13 @@ components:
   etcdctl: {upstream: 3.6.17, packages: 3.6.17, module: tools}
   metallb: {upstream: 0.16.2, packages: 0.16.2, module: metallb}
   gateway-api: {upstream: 1.6.3, packages: 1.6.3}
+  aws-controller: {upstream: 1.34.4, packages: 1.34.4, module: aws-controller}
+  aws-disks: {upstream: 1.63.0, packages: 1.63.0}
+  gce-controller: {upstream: 35.0.0, packages: 35.0.0}
+  gce-disks: {upstream: 1.26.0, packages: 1.26.0}
+  openstack-controller: {upstream: 1.34.1, packages: 1.34.1}
+  openstack-disks: {upstream: 1.34.1, packages: 1.34.1}
+  csi-provisioner: {upstream: 5.3.0, packages: 5.3.0}
+  csi-attacher: {upstream: 4.10.0, packages: 4.10.0}
+  csi-resizer: {upstream: 1.14.0, packages: 1.14.0}
+  csi-registrar: {upstream: 2.15.0, packages: 2.15.0}

@@ -41,7 +41,7 @@ apiVersion: storage.k8s.io/v1
 kind: StorageClass
 metadata:
   name: local
-  annotations: {storageclass.kubernetes.io/is-default-class: "true"}
+  annotations: {storageclass.kubernetes.io/is-default-class: "{{.IsDefault}}"}
 provisioner: rancher.io/local-path
 volumeBindingMode: WaitForFirstConsumer
 reclaimPolicy: Delete
