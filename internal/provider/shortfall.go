@@ -1,9 +1,12 @@
 package provider
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync"
+
+	"slipway/internal/spec"
 )
 
 // Unavailable is a preemptible machine that none of its zones had room for.
@@ -63,6 +66,17 @@ func Without(wanted []Wanted, unavailable []Unavailable) []Wanted {
 		}
 	}
 	return wanted
+}
+
+// PreemptiblePools returns those that are to have machines, sorted.
+// A firewall keeps their rules while the cloud has taken them all away, or has no room for one.
+func PreemptiblePools(c *spec.Cluster) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(c.Pools)) {
+		if c.Pools[name].Preemptible && c.Pools[name].Count > 0 {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // StartingWith returns the zones with one of them moved to the front.

@@ -141,6 +141,9 @@ func (a *amazon) wallFor(
 	for _, p := range fresh {
 		members = append(members, member{p.Pool, a.spec.Pools[p.Pool].Roles})
 	}
+	for _, pool := range provider.PreemptiblePools(a.spec) {
+		members = append(members, member{pool, a.spec.Pools[pool].Roles})
+	}
 	var probes netip.Prefix
 	if balancer.Port != 0 {
 		probes, err = a.vpcRange(ctx, vpc)

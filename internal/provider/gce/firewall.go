@@ -32,6 +32,9 @@ func (g *gce) firewalls(s *site, machines []made, balancer provider.Balancer) ma
 	for _, m := range machines {
 		members = append(members, ports.Member{Roles: m.Roles})
 	}
+	for _, pool := range provider.PreemptiblePools(g.spec) {
+		members = append(members, ports.Member{Roles: g.spec.Pools[pool].Roles})
+	}
 	openings, uid := ports.Openings(g.spec, members, g.strict(s)), s.uid
 	description := mark{Format: s.format, Cluster: g.spec.Name, UID: uid}
 	if s.networkProject != g.project {

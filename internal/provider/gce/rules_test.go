@@ -135,8 +135,13 @@ func TestTheEndpointOutlivesAStop(t *testing.T) {
 func TestASpotMachineTriesEachZoneAndThenIsLeftOut(t *testing.T) {
 	cloud := gcetest.Start(t)
 	const spot = "pools: {node: {preemptible: true, machine: {zones: [us-central1-a, us-central1-b]}}}"
-	cloud.Configure(gcetest.Settings{Full: []string{"us-central1-a"}})
+	cloud.Configure(gcetest.Settings{Full: []string{"us-central1-a", "us-central1-b"}})
 	fleet := providertest.Apply(t, open(t, spot), providertest.Want("master-1", "node-1"))
+	if len(fleet.Revocations) > 0 {
+		t.Errorf("a pool without room loses %q", fleet.Revocations)
+	}
+	cloud.Configure(gcetest.Settings{Full: []string{"us-central1-a"}})
+	fleet = providertest.Apply(t, open(t, spot), providertest.Want("master-1", "node-1"))
 	if fleet.Machines[1].Zone != "us-central1-b" {
 		t.Errorf("the machines are %+v", fleet.Machines)
 	}
