@@ -61,6 +61,7 @@ func TestAWSControllers(t *testing.T) {
 	wantText(t, a.slipway(t, "plan").ok(t), "the new machines go into AWS account 123456789012, region us-east-1")
 	a.slipway(t, "up", "--set", "machine.image=debain-13", "--set", "machine.type=m6i.32xlarge").
 		fails(t, "has no image debain-13", "on-demand processors is 32", "nothing was changed")
+	a.slipway(t, "plan", "--set", "machine.type=m6i.32xlarge", "--skip-cloud-check").ok(t)
 	wantSame(t, "the account", fmt.Sprint(a.account.Resources(t)), fmt.Sprint(a.before))
 
 	a.run(t, "up")

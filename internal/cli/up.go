@@ -116,6 +116,8 @@ func (a *app) planFlags(cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&a.run.Verify, "verify", false,
 		"hash every installed program, not only those whose size or time changed")
+	flags.BoolVar(&a.run.SkipCloudCheck, "skip-cloud-check", false,
+		"do not ask the cloud about permissions, quotas and the like before making machines")
 	flags.StringVar(&a.options.Bundle, "bundle", "", "take all software from this `FILE`, and fetch nothing")
 	flags.BoolVar(&a.intent.Refresh, "refresh-components", false,
 		"move the components to the versions that this Slipway pins")

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,7 +21,11 @@ func (r *round) checkCloud() error {
 	if len(problems) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", r.world.Location, &preflight.Error{Problems: problems})
+	err := fmt.Errorf("%s: %w", cmp.Or(r.world.Location, "the cloud"), &preflight.Error{Problems: problems})
+	if len(r.world.Obstacles) > 0 {
+		return err
+	}
+	return fmt.Errorf("%w\nif the cloud would allow this all the same, add --skip-cloud-check", err)
 }
 
 // cloudNotes say where new machines go, which could not be had, and what an older cluster leaves open.

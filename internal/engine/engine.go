@@ -51,6 +51,8 @@ type Options struct {
 	// Verify hashes every installed program, not only those whose size or time has changed.
 	Verify                    bool
 	DrainTimeout, LockTimeout time.Duration
+	// SkipCloudCheck makes machines without first asking the cloud about them.
+	SkipCloudCheck bool
 	// Command and Version are for the history.
 	Command, Version string
 }
@@ -248,6 +250,6 @@ func (e *Engine) Plan(ctx context.Context) (*decide.Decision, error) {
 func (e *Engine) newObserver() *observe.Observer {
 	return &observe.Observer{
 		Site: e.Site, Spec: e.Intent.Spec, Secrets: e.Intent.Secrets,
-		Verify: e.Verify, Adopt: e.Intent.Adopt, Progress: e.Progress, Patient: true,
+		Verify: e.Verify, Adopt: e.Intent.Adopt, Progress: e.Progress, Patient: true, CheckCloud: !e.SkipCloudCheck,
 	}
 }

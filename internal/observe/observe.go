@@ -43,6 +43,8 @@ type Observer struct {
 	Progress progress.Reporter
 	// Patient gives etcd and the API time to answer before they count as down, as a plan needs.
 	Patient bool
+	// CheckCloud has the cloud asked about the machines that are yet to be made.
+	CheckCloud bool
 	// Lock, if set, is called for the hosts that keep the lock before they are asked, so that their answers stay true.
 	Lock func(ctx context.Context, holders []*world.Machine) error
 
@@ -84,7 +86,7 @@ func (o *Observer) World(ctx context.Context, scope world.Scope) (*world.World, 
 	if !scope.HostsOnly || l.asksCloudUse() {
 		l.askCluster(ctx)
 	}
-	if mayMake := o.Patient && scope.Removing == "" && !scope.CloudUse; mayMake && len(w.Missing) > 0 {
+	if mayMake := o.CheckCloud && scope.Removing == "" && !scope.CloudUse; mayMake && len(w.Missing) > 0 {
 		w.Readiness = o.Site.CheckCloud(ctx, w.Missing, w.Balanced)
 	}
 	if o.Adopt && w.Record.Err() == nil && l.stored == nil {

@@ -62,7 +62,7 @@ func (o *openStack) Check(ctx context.Context, fresh []provider.Wanted, withBala
 func (c *checker) checkLogin() {
 	switch {
 	case c.Credential != nil && c.Credential.Restricted:
-		c.Fail(errors.New(passwordRemedy))
+		c.Fail(errors.New("the credentials will not do: " + passwordRemedy))
 	case c.Credential != nil:
 		c.Note("a recent Keystone does not let even an unrestricted application credential make a stack; " +
 			"if that is refused, log in with a password")

@@ -137,7 +137,7 @@ func (c *Cloud) Resources() (all []string) {
 	for _, path := range slices.Sorted(maps.Keys(c.things)) {
 		all = append(all, fmt.Sprint(path, " ", c.things[path]["id"]))
 	}
-	return append(all, c.identities.resources()...)
+	return append(all, c.resources()...)
 }
 
 // All returns the resources of a collection, such as "instances", in the client's own type.
