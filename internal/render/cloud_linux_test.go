@@ -22,7 +22,7 @@ import (
 // startAPI runs etcd and an API server on this suite's own loopback, and returns a kubectl for them.
 func startAPI(t *testing.T) func(stdin []byte, args ...string) error {
 	programs, err := render.APIPrograms(t.Context())
-	key, keyErr := pki.ECDSAKey()
+	key, keyErr := pki.RSAKey()
 	dir := t.TempDir()
 	if err := errors.Join(err, keyErr, os.WriteFile(filepath.Join(dir, "key"), []byte(key), 0o600),
 		os.WriteFile(filepath.Join(dir, "tokens"), []byte("token,admin,1,system:masters\n"), 0o600)); err != nil {
@@ -39,6 +39,7 @@ func startAPI(t *testing.T) func(stdin []byte, args ...string) error {
 	start("etcd", "--data-dir=etcd")
 	start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=.", "--token-auth-file=tokens",
 		"--bind-address=127.0.0.1", "--advertise-address=198.18.0.1", "--allow-privileged", "--authorization-mode=RBAC",
+		"--service-cluster-ip-range=10.96.0.0/12",
 		"--service-account-issuer=test", "--service-account-key-file=key", "--service-account-signing-key-file=key")
 	kubectl := func(stdin []byte, args ...string) error {
 		login := []string{"--kubeconfig=/dev/null", "--cache-dir=" + dir, "--server=https://127.0.0.1:6443",
