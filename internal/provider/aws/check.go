@@ -179,6 +179,8 @@ func (c *checker) checkQuota(
 	if q.Needed == 0 {
 		return
 	}
+	ctx, cancel := context.WithTimeout(ctx, asideLimit)
+	defer cancel()
 	out, err := c.quotas.GetServiceQuota(ctx,
 		&servicequotas.GetServiceQuotaInput{ServiceCode: &service, QuotaCode: &quotaCode})
 	if isDenied(err) {

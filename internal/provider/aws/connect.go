@@ -30,6 +30,8 @@ const (
 	lagLimit = 2 * time.Minute
 	// workLimit is how long instances and gateways may take to come or go.
 	workLimit = 10 * time.Minute
+	// asideLimit is for a question that a run can do without. A private network may have no way to that service.
+	asideLimit = 10 * time.Second
 )
 
 // connect makes the clients once. The SDK backs off by itself when it is throttled.
@@ -88,6 +90,8 @@ func (a *amazon) Location(ctx context.Context) (string, error) {
 	if err := a.connect(ctx); err != nil {
 		return "", err
 	}
+	ctx, cancel := context.WithTimeout(ctx, asideLimit)
+	defer cancel()
 	caller, err := a.sts.GetCallerIdentity(ctx, nil)
 	if err != nil {
 		return "", explain("ask whose the credentials are", err)
