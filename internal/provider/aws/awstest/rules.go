@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 )
 
 // serveQuota answers as for a new account.
@@ -43,6 +44,8 @@ func (a *Account) breaksRule(w http.ResponseWriter, action string, form url.Valu
 		code, message = "InsufficientInstanceCapacity", "There is no Spot capacity."
 	case action == "CreateLoadBalancer" && !form.Has("Subnets.member.1"):
 		code, message = "ValidationError", "At least one subnet must be specified."
+	case action == "RemoveRoleFromInstanceProfile" && a.isEmpty(form.Get("InstanceProfileName")): // moto crashes.
+		status, code, message = http.StatusNotFound, "NoSuchEntity", "The role cannot be found in the instance profile."
 	default:
 		return false
 	}
@@ -63,6 +66,12 @@ func hasSlashInTagKey(form url.Values) bool {
 func (a *Account) isFirstUse(profile string) bool {
 	a.calls["profile "+profile]++
 	return a.calls["profile "+profile] == 1 && a.intercept == nil
+}
+
+func (a *Account) isEmpty(profile string) bool {
+	in := &iam.GetInstanceProfileInput{InstanceProfileName: &profile}
+	out, err := a.IAM.GetInstanceProfile(context.Background(), in)
+	return err == nil && len(out.InstanceProfile.Roles) == 0
 }
 
 func (a *Account) isFull(subnet string) bool {
