@@ -39,6 +39,7 @@ func TestContractThroughAFailureOfEachCall(t *testing.T) {
 	site.New = func(string) provider.Provider {
 		return open(t, "services: {cloud: {}}\npools: {node: {machine: {publicAddress: false}}}")
 	}
+	site.Reset = func() { account.Reset(t) }
 	providertest.FailEachCall(t, site, account.Intercept, providertest.Balanced("master-1", "node-1"))
 }
 

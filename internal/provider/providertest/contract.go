@@ -27,6 +27,8 @@ type Site struct {
 	Reach func(*testing.T, provider.Machine)
 	// Balancer says whether the provider has one.
 	Balancer bool
+	// Reset, if set, starts the site anew, for a stand-in that gets slower with all that it has ever held.
+	Reset func()
 }
 
 // Run takes the cluster demo through its life, beside a cluster demo-2 that must not notice.

@@ -62,7 +62,7 @@ func FailEachCall(t *testing.T, site Site, install func(Interceptor), want provi
 	defer install(nil)
 	site.Reach = nil
 	c := &contract{Site: site}
-	before := c.resources()
+	var before []string
 	firstApply := func() {
 		c.uid = newUID()
 		want.UID = c.uid
@@ -75,6 +75,10 @@ func FailEachCall(t *testing.T, site Site, install func(Interceptor), want provi
 		same(t, "resources after "+after, before, c.resources())
 	}
 	for {
+		if site.Reset != nil {
+			site.Reset()
+		}
+		before = c.resources()
 		call, writes := f.during(firstApply, func(call string) bool { return !tried[call] })
 		if _, err := c.New("demo").Apply(t.Context(), want); err != nil {
 			t.Fatalf("Apply after a failure of %s: %v", call, err)

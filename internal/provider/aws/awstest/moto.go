@@ -127,6 +127,16 @@ func check(t *testing.T, err error) {
 	}
 }
 
+// Reset empties the account. moto never drops a terminated instance, and each one makes every listing slower.
+func (a *Account) Reset(t *testing.T) {
+	t.Helper()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	response, err := http.Post(a.url+"/moto-api/reset", "", nil)
+	check(t, err)
+	check(t, response.Body.Close())
+}
+
 // SetConsole gives an instance's console its output.
 func (a *Account) SetConsole(id, output string) {
 	a.mu.Lock()
