@@ -29,7 +29,6 @@ func (a *app) adopt() *cobra.Command {
 HOST is one of its control-plane hosts. Slipway learns the others there, and logs in to each in the same way.
 It lists on stderr what it would leave alone, and exits 1 if anything stands in the way.
 "slipway up --adopt" then takes the cluster over, and --undo hands it back.`,
-		Example: "  slipway adopt 10.0.0.11 --user ops --name prod > cluster.yaml\n  slipway up --adopt",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case undo && len(args) == 0:

@@ -63,7 +63,6 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "slipway",
 		Short:         "Make machines, turn them into a Kubernetes cluster, and keep it that way",
-		Example:       "  slipway init && slipway up",
 		Version:       currentVersion().Version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -80,6 +79,7 @@ func (a *app) root() *cobra.Command {
 		a.backup(), a.restore(), a.certs(), a.patch(), a.reboot(), a.history(), a.unlock(), a.supportBundle(), a.bundle(),
 		a.etcd(), a.logs(), a.adopt(),
 		a.ssh(), a.exec(), a.config(), a.render(), a.convert(), a.inventory(), a.oldCluster(), a.cache(), a.version())
+	addExamples(root)
 	return root
 }
 

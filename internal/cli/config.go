@@ -118,10 +118,9 @@ func (a *app) checkOffline(cfg *spec.Config) error {
 func (a *app) configOrigin() *cobra.Command {
 	var host string
 	return hostFlag(a.outputFlag(a.specFlags(&cobra.Command{
-		Use:     "origin KEY",
-		Short:   "Say which file and line set a key",
-		Example: "  slipway config origin settings.kubelet.maxPods --host compute-1",
-		Args:    cobra.ExactArgs(1),
+		Use:   "origin KEY",
+		Short: "Say which file and line set a key",
+		Args:  cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			cfg, err := a.load()
 			if err != nil {

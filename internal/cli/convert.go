@@ -19,10 +19,9 @@ import (
 func (a *app) convert() *cobra.Command {
 	var name string
 	cmd := &cobra.Command{
-		Use:     "convert INVENTORY...",
-		Short:   "Print an openshift-ansible or kubespray inventory as a cluster.yaml",
-		Example: "  slipway convert hosts.ini --name prod > cluster.yaml",
-		Args:    cobra.MinimumNArgs(1),
+		Use:   "convert INVENTORY...",
+		Short: "Print an openshift-ansible or kubespray inventory as a cluster.yaml",
+		Args:  cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, paths []string) error {
 			a.inventories = paths
 			converted, err := a.convertInventories(name)

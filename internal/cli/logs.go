@@ -23,10 +23,8 @@ func (a *app) logs() *cobra.Command {
 	var role string
 	var query host.JournalQuery
 	cmd := &cobra.Command{
-		Use:   "logs (HOST | --role ROLE) [UNIT]",
-		Short: "Print the journal of a host, or of all hosts with a role",
-		Example: "  slipway logs compute-1 kubelet --since 10m\n" +
-			"  slipway logs --role control-plane kube-apiserver -f",
+		Use:               "logs (HOST | --role ROLE) [UNIT]",
+		Short:             "Print the journal of a host, or of all hosts with a role",
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: a.completeHost,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -72,10 +72,9 @@ func kubernetesTable(minors []kubernetesMinor) string {
 func (a *app) version() *cobra.Command {
 	var listKubernetes bool
 	cmd := &cobra.Command{
-		Use:     "version",
-		Short:   "Print Slipway's version, or the Kubernetes versions that it installs",
-		Example: "  slipway version --kubernetes",
-		Args:    cobra.NoArgs,
+		Use:   "version",
+		Short: "Print Slipway's version, or the Kubernetes versions that it installs",
+		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			v := currentVersion()
 			if listKubernetes {
