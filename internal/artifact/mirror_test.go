@@ -64,6 +64,10 @@ func newMirror(t testing.TB) *mirror {
 		}
 	}))
 	t.Cleanup(m.Close)
+	// A request for a host that has no mirror ends here too, and fails without leaving this machine.
+	t.Setenv("HTTPS_PROXY", m.URL)
+	t.Setenv("NO_PROXY", "")
+	t.Setenv("no_proxy", "")
 	for _, arch := range []string{"amd64", "arm64"} {
 		m.publish(arch)
 	}
@@ -77,6 +81,17 @@ func newMirror(t testing.TB) *mirror {
 
 		release.Busybox:   "k8s/e2e-test-images/busybox:",
 		release.LocalPath: "hub/rancher/local-path-provisioner:v", release.MetricsServer: "k8s/metrics-server/metrics-server:v",
+
+		release.AWSController:       "k8s/provider-aws/cloud-controller-manager:v",
+		release.AWSDisks:            "ecr/ebs-csi-driver/aws-ebs-csi-driver:v",
+		release.GCEController:       "k8s/cloud-provider-gcp/cloud-controller-manager:v",
+		release.GCEDisks:            "k8s/cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:v",
+		release.OpenStackController: "k8s/provider-os/openstack-cloud-controller-manager:v",
+		release.OpenStackDisks:      "k8s/provider-os/cinder-csi-plugin:v",
+		release.CSIProvisioner:      "k8s/sig-storage/csi-provisioner:v",
+		release.CSIAttacher:         "k8s/sig-storage/csi-attacher:v",
+		release.CSIResizer:          "k8s/sig-storage/csi-resizer:v",
+		release.CSIRegistrar:        "k8s/sig-storage/csi-node-driver-registrar:v",
 	} {
 		m.publishImage(t, repo+upstream().Version(component), component, "amd64", "arm64")
 	}
@@ -157,6 +172,7 @@ func cacheAt(dir, base string) *Cache {
 		"registry.k8s.io": base + "/k8s", "ghcr.io": base + "/ghcr",
 		"docker.io": base + "/hub", "https://get.helm.sh": base + "/helm",
 		"quay.io": base + "/quay", "https://proxy.golang.org": base + "/go",
+		"public.ecr.aws": base + "/ecr",
 	}})
 }
 
