@@ -115,11 +115,18 @@ func (c *cluster) start(t *testing.T, args ...string) *process {
 func (c *cluster) startWithInput(t *testing.T, stdin string, args ...string) *process {
 	t.Helper()
 	binary := cmp.Or(c.binary, os.Getenv(binaryEnv))
-	p := command{args: append([]string{binary}, args...), dir: c.dir, stdin: stdin, limit: c.limit, env: []string{
-		"SLIPWAY_OPERATOR=" + c.operator, "SLIPWAY_STATE_DIR=" + c.stateDir, "SLIPWAY_LOCAL_DIR=" + c.localDir, "PATH=" + c.binDir + ":" + os.Getenv("PATH"),
-	}}.start(t)
+	args = append([]string{binary}, args...)
+	p := command{args: args, dir: c.dir, stdin: stdin, limit: c.limit, env: c.environment()}.start(t)
 	*c.runs = append(*c.runs, p)
 	return p
+}
+
+// environment keeps Slipway in the site's folders.
+func (c *cluster) environment() []string {
+	return []string{
+		"SLIPWAY_OPERATOR=" + c.operator, "SLIPWAY_STATE_DIR=" + c.stateDir, "SLIPWAY_LOCAL_DIR=" + c.localDir,
+		"PATH=" + c.binDir + ":" + os.Getenv("PATH"),
+	}
 }
 
 func (c *cluster) slipway(t *testing.T, args ...string) result {
