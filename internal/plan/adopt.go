@@ -96,13 +96,25 @@ func (p *planner) stillKubeadms() []*topology.Host {
 	hosts := slices.DeleteFunc(p.inPlay(), func(h *topology.Host) bool {
 		return h.Facts.Takeover == facts.TakenOver || p.Partial && h.Facts.Takeover == facts.NotTakenOver
 	})
+	isEtcd := func(h *topology.Host) bool { return h.Is(spec.Etcd) }
+	sortForHandover(hosts, isEtcd)
+	return hosts
+}
+
+// sortForHandover puts a host that was cut short first, then those that go early, then the control plane.
+func sortForHandover(hosts []*topology.Host, goesEarly func(*topology.Host) bool) {
 	rank := func(h *topology.Host) int {
-		return slices.Index([]bool{
-			h.Facts.Takeover == facts.PartlyTakenOver, h.Is(spec.Etcd), h.Is(spec.ControlPlane), true,
-		}, true)
+		switch {
+		case h.Facts.Takeover == facts.PartlyTakenOver:
+			return 0
+		case goesEarly(h):
+			return 1
+		case h.Is(spec.ControlPlane):
+			return 2
+		}
+		return 3
 	}
 	slices.SortStableFunc(hosts, func(a, b *topology.Host) int { return rank(a) - rank(b) })
-	return hosts
 }
 
 // stagePrograms gives all hosts at once what no program of kubeadm's reads. Their files wait for their turn.
@@ -185,8 +197,10 @@ var replacedUnits = map[string]string{
 
 func (p *planner) handoverGate(h *topology.Host) HandoverGate {
 	others := func(role spec.Role) []*topology.Host {
-		isOther := func(peer *topology.Host) bool { return h.Is(role) && peer != h }
-		return slices.DeleteFunc(slices.Clone(p.With(role)), func(peer *topology.Host) bool { return !isOther(peer) })
+		if !h.Is(role) {
+			return nil
+		}
+		return slices.DeleteFunc(slices.Clone(p.With(role)), func(peer *topology.Host) bool { return peer == h })
 	}
 	return HandoverGate{
 		Etcd: others(spec.Etcd), API: others(spec.ControlPlane), Resumes: h.Facts.Takeover == facts.PartlyTakenOver,

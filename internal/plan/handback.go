@@ -51,15 +51,8 @@ func (p *planner) stillSlipways() []*topology.Host {
 	hosts := slices.DeleteFunc(slices.Clone(p.Hosts), func(h *topology.Host) bool {
 		return h.Facts.Takeover == facts.NotTakenOver
 	})
-	rank := func(h *topology.Host) int {
-		return slices.Index([]bool{
-			h.Facts.Takeover == facts.PartlyTakenOver,
-			!h.Is(spec.ControlPlane, spec.Etcd),
-			h.Is(spec.ControlPlane),
-			true,
-		}, true)
-	}
-	slices.SortStableFunc(hosts, func(a, b *topology.Host) int { return rank(a) - rank(b) })
+	isOnlyWorker := func(h *topology.Host) bool { return !h.Is(spec.ControlPlane, spec.Etcd) }
+	sortForHandover(hosts, isOnlyWorker)
 	return hosts
 }
 
