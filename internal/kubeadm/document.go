@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"reflect"
 	"slices"
@@ -170,9 +171,7 @@ func textOf[T netip.Addr | netip.Prefix](value T) string {
 func (d *document) placeSettings(members []*Member) {
 	all := Settings{}
 	for _, m := range members {
-		for k, value := range m.Settings {
-			all[k] = value
-		}
+		maps.Copy(all, m.Settings)
 	}
 	for k, example := range all {
 		readers := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return !m.reads(k, example) })

@@ -2,6 +2,7 @@ package kubeadm
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -79,11 +80,7 @@ func (h *host) fieldsOf(path, what string) Settings {
 	if err != nil {
 		h.refuse("%s is not YAML (%v); correct it", path, err)
 	}
-	for field, value := range fields {
-		if value == nil {
-			delete(fields, field)
-		}
-	}
+	maps.DeleteFunc(fields, func(_ key, value any) bool { return value == nil })
 	return fields
 }
 
