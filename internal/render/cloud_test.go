@@ -6,17 +6,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"slipway/internal/desired"
 	"slipway/internal/facts"
 	"slipway/internal/fixture"
-	"slipway/internal/pki"
 	"slipway/internal/provider"
 	"slipway/internal/record"
-	"slipway/internal/render"
 	"slipway/internal/spec"
 	"slipway/internal/topology"
 )
@@ -45,16 +42,7 @@ func onCloud(t *testing.T, name string, cloud provider.Cloud, live facts.API, la
 		m.UserProvided, m.ID, m.Zone, m.Type = nil, fmt.Sprint("id-", i), "zone-a", "large"
 		in.Machines = append(in.Machines, m)
 	}
-	c, err := topology.Build(in)
-	if err != nil {
-		t.Fatal(err)
-	}
-	keys, err := pki.NewKeys(record.KeyPair{}, pki.ECDSAKey, time.Now())
-	if err != nil {
-		t.Fatal(err)
-	}
-	software := fixture.Software(t, "1.34", render.Needs(c))
-	state, err := render.Render(render.Input{Cluster: c, Keys: keys, Software: software, Live: live, Now: time.Now()})
+	state, _, err := renderLive(t, in, live)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"slipway/internal/desired"
+	"slipway/internal/facts"
 	"slipway/internal/fixture"
 	"slipway/internal/layout"
 	"slipway/internal/pki"
@@ -34,6 +35,12 @@ func rendered(t *testing.T, hosts []string, layers ...string) (*desired.State, r
 
 func renderInput(t *testing.T, in topology.Input) (*desired.State, record.Keys, error) {
 	t.Helper()
+	return renderLive(t, in, facts.API{})
+}
+
+// renderLive is renderInput for a cluster whose API already has some objects.
+func renderLive(t *testing.T, in topology.Input, live facts.API) (*desired.State, record.Keys, error) {
+	t.Helper()
 	c, err := topology.Build(in)
 	if err != nil {
 		t.Fatal(err)
@@ -43,7 +50,7 @@ func renderInput(t *testing.T, in topology.Input) (*desired.State, record.Keys, 
 		t.Fatal(err)
 	}
 	software := fixture.Software(t, "1.34", render.Needs(c))
-	state, err := render.Render(render.Input{Cluster: c, Keys: keys, Software: software, Now: time.Now()})
+	state, err := render.Render(render.Input{Cluster: c, Keys: keys, Software: software, Live: live, Now: time.Now()})
 	return state, keys, err
 }
 
