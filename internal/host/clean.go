@@ -19,7 +19,9 @@ import (
 var cleanScript string
 
 func (w *writer) Clean(ctx context.Context, a plan.Clean) error {
-	return w.run(ctx, "clean", cleaning(w.facts.LoginKey, a))
+	s := cleaning(w.facts.LoginKey, a)
+	_, err := w.output(ctx, "clean", s.String(), nil, s.commands...)
+	return err
 }
 
 // keySum returns a key's SHA-256 fingerprint as sha256sum prints it. A key that is not known stays "unknown".

@@ -52,7 +52,7 @@ func (w *writer) InstallPackages(ctx context.Context, a plan.InstallPackages) er
 	// Debian starts a package's service; these were not there a moment ago, so no one else uses them.
 	s.each("systemctl disable --now", services)
 
-	err := w.run(ctx, "install packages", s)
+	_, err := w.output(ctx, "install packages", s.String(), nil, s.commands...) // A package may start anything.
 	if err == nil {
 		return nil
 	}

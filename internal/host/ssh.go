@@ -28,20 +28,29 @@ func Over(name string, conn *remote.Host, log *slog.Logger) *SSH {
 }
 
 // named returns a runner that logs its scripts under a name, with their main commands if those are given.
-// The whole text is left out, since it may hold keys.
+// The whole text is left out, since it may hold keys. Each script has a session of its own.
 func (h *SSH) named(script string, commands ...string) record.Runner {
-	return loggedRunner{h, script, commands}
+	return loggedRunner{h, script, commands, h.conn.Run}
+}
+
+// inShell is named for scripts that take no input and leave no process behind, which can share root's shell.
+func (h *SSH) inShell(script string, commands ...string) record.Runner {
+	run := func(ctx context.Context, text string, _ io.Reader) ([]byte, error) {
+		return h.conn.RunInShell(ctx, text)
+	}
+	return loggedRunner{h, script, commands, run}
 }
 
 type loggedRunner struct {
 	host     *SSH
 	script   string
 	commands []string
+	run      func(ctx context.Context, text string, stdin io.Reader) ([]byte, error)
 }
 
 func (r loggedRunner) Run(ctx context.Context, text string, stdin io.Reader) ([]byte, error) {
 	began := time.Now()
-	out, err := r.host.conn.Run(ctx, text, stdin)
+	out, err := r.run(ctx, text, stdin)
 	fields := []any{"name", r.script, "took", time.Since(began).Round(time.Millisecond), "error", err}
 	if len(r.commands) > 0 {
 		fields = append(fields, "commands", strings.Join(r.commands, "; "))
@@ -67,7 +76,7 @@ func (h *SSH) AwaitCloudInit(ctx context.Context) error {
 
 // Facts implements Reader.
 func (h *SSH) Facts(ctx context.Context, verify bool) (*facts.Host, error) {
-	reported, err := facts.Gather(ctx, h.name, h.named("gather facts"), verify)
+	reported, err := facts.Gather(ctx, h.name, h.inShell("gather facts"), verify)
 	if err != nil {
 		return nil, err
 	}
@@ -83,12 +92,12 @@ func (h *SSH) Record(ctx context.Context) (*record.Record, error) {
 
 // Lease implements record.Leaser.
 func (h *SSH) Lease(ctx context.Context, request record.LeaseRequest) error {
-	return record.RunLease(ctx, h.named(string(request.Verb)+" the lease"), request)
+	return record.RunLease(ctx, h.inShell(string(request.Verb)+" the lease"), request)
 }
 
 // Process implements Reader.
 func (h *SSH) Process(ctx context.Context, unit string) (facts.Process, error) {
-	out, err := h.named("ask about "+unit).Run(ctx, "systemctl show -p MainPID -p NRestarts "+remote.Quote(unit), nil)
+	out, err := h.inShell("ask about "+unit).Run(ctx, "systemctl show -p MainPID -p NRestarts "+remote.Quote(unit), nil)
 	lines := strings.Fields(string(out))
 	process := facts.Process{Running: !slices.Contains(lines, "MainPID=0")}
 	for _, line := range lines {

@@ -11,18 +11,18 @@ import (
 
 // A writer changes a real host, which refuses each script once the run's lease has ended.
 type writer struct {
-	// named returns what runs the scripts of one name.
-	named func(script string, commands ...string) record.Runner
+	host  *SSH
 	facts *facts.Host
 	guard Guard
 }
 
 // Writer returns the means to change a host that has reported these facts.
 func (h *SSH) Writer(reported *facts.Host, guard Guard) Writer {
-	return &writer{named: h.named, facts: reported, guard: guard}
+	return &writer{host: h, facts: reported, guard: guard}
 }
 
-func (w *writer) output(ctx context.Context, name, text string, stdin io.Reader, commands ...string) ([]byte, error) {
+// fenced runs a script behind the lines that end it once the lease has.
+func (w *writer) fenced(ctx context.Context, runner record.Runner, text string, stdin io.Reader) ([]byte, error) {
 	if w.guard != nil {
 		fence, err := w.guard()
 		if err != nil {
@@ -30,17 +30,22 @@ func (w *writer) output(ctx context.Context, name, text string, stdin io.Reader,
 		}
 		text = fence.Script() + text
 	}
-	return w.named(name, commands...).Run(ctx, text, stdin)
+	return runner.Run(ctx, text, stdin)
 }
 
-// run is for a script whose commands hold no secret, and so can be logged.
+// output runs a script in a session of its own, so that it can take input, and can be interrupted.
+func (w *writer) output(ctx context.Context, name, text string, stdin io.Reader, commands ...string) ([]byte, error) {
+	return w.fenced(ctx, w.host.named(name, commands...), text, stdin)
+}
+
+// run is for a script that can share root's shell, and whose commands hold no secret and so can be logged.
 func (w *writer) run(ctx context.Context, name string, s *script) error {
-	_, err := w.output(ctx, name, s.String(), nil, s.commands...)
+	_, err := w.fenced(ctx, w.host.inShell(name, s.commands...), s.String(), nil)
 	return err
 }
 
 func (w *writer) WriteRecord(ctx context.Context, r *record.Record) error {
-	_, err := w.output(ctx, "write the record", record.WriteScript(layout.Record, r.Encode()), nil)
+	_, err := w.fenced(ctx, w.host.inShell("write the record"), record.WriteScript(layout.Record, r.Encode()), nil)
 	return err
 }
 

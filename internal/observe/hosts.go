@@ -5,24 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"slipway/internal/facts"
 	"slipway/internal/progress"
-	"slipway/internal/provider"
 	"slipway/internal/record"
 	"slipway/internal/remote"
 	"slipway/internal/spec"
 	"slipway/internal/world"
 )
 
-const (
-	// bootLimit is how long a provider's machine may take to let us in, and newBootLimit one that has just started.
-	bootLimit    = 15 * time.Second
-	newBootLimit = 5 * time.Minute
-	factsLimit   = time.Minute
-)
+// factsLimit is how long a host that has let us in may take to report.
+const factsLimit = time.Minute
 
 // askHosts gets every host's facts, and from those the record.
 func (l *look) askHosts(ctx context.Context) error {
@@ -48,7 +42,8 @@ func (l *look) askHosts(ctx context.Context) error {
 
 // gather goes round again while the record names hosts that the spec has dropped, or holders that are not locked yet.
 func (l *look) gather(ctx context.Context) error {
-	logins, locked := &logins{look: l, results: map[string]error{}}, map[*world.Machine]bool{}
+	logins, locked := &logins{look: l}, map[*world.Machine]bool{}
+	defer logins.begin(ctx)()
 	for asking := l.World.Machines; len(asking) > 0; {
 		holders := l.unlockedHolders(locked)
 		for _, m := range holders {
@@ -96,14 +91,11 @@ func (l *look) unlockedHolders(locked map[*world.Machine]bool) (holders []*world
 
 // ask gives a machine its facts, or the reason why they are unknown.
 func (l *look) ask(ctx context.Context, m *world.Machine, noLogin error) {
-	reader := l.Site.Reader(m)
-	if noLogin == nil {
-		noLogin = reader.LogIn(ctx) // It has limits of its own, and may wait for the operator.
-	}
 	if noLogin != nil {
 		m.Facts = world.Unknown[*facts.Host](noLogin)
 		return
 	}
+	reader := l.Site.Reader(m)
 	limit := l.Spec.Stretch(factsLimit)
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -115,58 +107,4 @@ func (l *look) ask(ctx context.Context, m *world.Machine, noLogin error) {
 	if err == nil {
 		m.NoTunnel = reader.CheckTunnel(ctx)
 	}
-}
-
-// logins waits for each machine at most once in a look.
-type logins struct {
-	*look
-	mu      sync.Mutex
-	results map[string]error
-}
-
-// possible returns those of the machines that are not known to keep us out.
-func (l *logins) possible(ctx context.Context, machines []*world.Machine) []*world.Machine {
-	Each(machines, func(m *world.Machine) { _ = l.await(ctx, m) })
-	return slices.DeleteFunc(slices.Clone(machines), func(m *world.Machine) bool { return l.await(ctx, m) != nil })
-}
-
-// await returns why a machine is not worth asking, if it is not.
-func (l *logins) await(ctx context.Context, m *world.Machine) error {
-	l.mu.Lock()
-	err, tried := l.results[m.Name]
-	l.mu.Unlock()
-	if tried {
-		return err
-	}
-	err = l.awaitBoot(ctx, m)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.results[m.Name] = err
-	return err
-}
-
-// awaitBoot waits for a provider's machine that may be booting, if the look is for a run.
-func (l *look) awaitBoot(ctx context.Context, m *world.Machine) error {
-	if m.State != provider.Running {
-		return errStopped(m)
-	}
-	before := l.earlier[m.Name]
-	if l.gaveUpOn[m.Name] && before.Target.Address == m.Target.Address && before.Target.Bastion == m.Target.Bastion {
-		return before.Facts.Err()
-	}
-	justStarted := l.earlier != nil && (before == nil || before.State != provider.Running)
-	if m.UserProvided != nil || l.Lock == nil || awaitsRepair(l.World) && !justStarted {
-		return nil
-	}
-	limit := max(bootLimit, min(newBootLimit, time.Until(m.Created.Add(newBootLimit))))
-	if justStarted {
-		limit = newBootLimit
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	return l.Site.Reader(m).Await(ctx)
-}
-
-func errStopped(m *world.Machine) error {
-	return &remote.UnreachableError{Host: m.Name, Err: errors.New("the machine is stopped or gone")}
 }

@@ -19,6 +19,7 @@ type Host struct {
 	link   link
 	usage  usage
 	sudo   sudoGuard
+	shells shellPool
 	// noForwarding is set once sshd has forbidden a tunnel. From then on relays take their place.
 	noForwarding atomic.Bool
 	relayLinks   [maxRelayLinks]link

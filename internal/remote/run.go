@@ -26,25 +26,40 @@ const (
 //
 // The error is an *ExitError, *SudoError, *UnreachableError or *HostKeyError, or wraps that of stdin or ctx.
 func (h *Host) Run(ctx context.Context, script string, stdin io.Reader) (stdout []byte, err error) {
+	defer h.hold()()
 	return h.run(ctx, script, stdin, nil)
 }
 
 // Stream is Run for a script without input, whose output goes to a writer as it arrives.
 // If the context ends, a Write may still be under way when Stream returns.
 func (h *Host) Stream(ctx context.Context, script string, stdout io.Writer) error {
+	defer h.hold()()
 	_, err := h.run(ctx, script, nil, stdout)
 	return err
 }
 
-func (h *Host) run(ctx context.Context, script string, stdin io.Reader, sink io.Writer) (stdout []byte, err error) {
-	name, password := h.target.Name, h.target.SudoPassword
+func (h *Host) checkScript(script string) error {
 	switch {
 	case len(script) > maxScript:
-		return nil, fmt.Errorf("%s: the script is larger than %d MB", name, maxScript>>20)
+		return fmt.Errorf("%s: the script is larger than %d MB", h.target.Name, maxScript>>20)
 	case strings.Contains(script, "\x00"):
-		return nil, fmt.Errorf("%s: the script holds a NUL byte, which a shell cannot read", name)
-	case strings.ContainsAny(password, "\r\n"):
-		return nil, fmt.Errorf("%s: the sudo password holds a line break; remove it", name)
+		return fmt.Errorf("%s: the script holds a NUL byte, which a shell cannot read", h.target.Name)
+	}
+	return nil
+}
+
+func (h *Host) exitError(code int, stderr []byte) error {
+	return &ExitError{Host: h.target.Name, Code: code, Stderr: string(bytes.ToValidUTF8(stderr, nil))}
+}
+
+// run does not keep the connection from being closed as idle.
+func (h *Host) run(ctx context.Context, script string, stdin io.Reader, sink io.Writer) (stdout []byte, err error) {
+	if err := h.checkScript(script); err != nil {
+		return nil, err
+	}
+	password := h.target.SudoPassword
+	if strings.ContainsAny(password, "\r\n") {
+		return nil, fmt.Errorf("%s: the sudo password holds a line break; remove it", h.target.Name)
 	}
 	settle := func(error) {}
 	if password != "" {
@@ -53,7 +68,6 @@ func (h *Host) run(ctx context.Context, script string, stdin io.Reader, sink io.
 		}
 		defer func() { settle(err) }()
 	}
-	defer h.hold()()
 	s, err := h.session(ctx)
 	if err != nil {
 		return nil, err
@@ -127,7 +141,7 @@ func (r *run) send() {
 // pump copies src, which may be nil, and then its end to a session. It returns only src's errors.
 func pump(s *session, src io.Reader) error {
 	if src != nil {
-		buf := make([]byte, 256<<10)
+		buf := make([]byte, 32<<10) // SSH sends no larger packets.
 		for {
 			n, err := src.Read(buf)
 			if _, err := s.Write(buf[:n]); err != nil {
@@ -196,7 +210,7 @@ func (r *run) result(ctx context.Context) ([]byte, error) {
 	case !r.stdout.started:
 		return nil, r.whyNotStarted(code)
 	case code != 0:
-		return r.stdout.body, &ExitError{Host: r.host.target.Name, Code: code, Stderr: string(bytes.ToValidUTF8(r.stderr.body, nil))}
+		return r.stdout.body, r.host.exitError(code, r.stderr.body)
 	}
 	return r.stdout.body, nil
 }

@@ -39,13 +39,14 @@ type session struct {
 // session opens a session in which nothing runs yet.
 func (h *Host) session(ctx context.Context) (s *session, err error) {
 	err = h.withConn(ctx, func(c *conn) (err error) {
-		s, err = c.session(ctx)
+		s, err = c.session(ctx, h.shells.disable)
 		return err
 	})
 	return s, err
 }
 
-func (c *conn) session(ctx context.Context) (*session, error) {
+// session calls makeRoom whenever sshd refuses one.
+func (c *conn) session(ctx context.Context, makeRoom func()) (*session, error) {
 	gate := c.sessions
 	if err := gate.slots.acquire(ctx); err != nil {
 		return nil, err
@@ -56,7 +57,7 @@ func (c *conn) session(ctx context.Context) (*session, error) {
 	}
 	opened := make(chan result)
 	go func() {
-		s, err := c.admit(ctx)
+		s, err := c.admit(ctx, makeRoom)
 		if err != nil {
 			gate.slots.release()
 		}
@@ -105,13 +106,14 @@ func (c *conn) open() (s *session, isFull bool, err error) {
 }
 
 // admit asks for a session until sshd has room for it.
-func (c *conn) admit(ctx context.Context) (*session, error) {
+func (c *conn) admit(ctx context.Context, makeRoom func()) (*session, error) {
 	gate := c.sessions
 	delay := time.Millisecond
 	for queued := false; ; queued = true {
 		if s, isFull, err := c.open(); !isFull {
 			return s, err
 		}
+		makeRoom()
 		if !queued {
 			if err := gate.queue.acquire(ctx); err != nil {
 				return nil, err
