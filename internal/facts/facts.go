@@ -32,6 +32,8 @@ type Host struct {
 	KernelUninstalled bool
 	// OpenFiles is the hard limit of systemd itself, or 0 if there is none.
 	OpenFiles int64
+	// Neighbours is the size of the kernel's neighbour table. It is zero on a host that cannot set it.
+	Neighbours NeighbourLimits
 	// CloudInitRuns is set while cloud-init is still setting up a host of no cluster.
 	CloudInitRuns bool
 	// Time is the host's wall clock at Clock.Seen.

@@ -1,5 +1,7 @@
 # Prints sections, each after a line "@name", and last a tar of the managed files. It changes nothing.
 exec 2>/dev/null
+newline='
+'
 show() { [ ! -r "$1" ] || while IFS= read -r line || [ -n "$line" ]; do printf '%s\n' "$line"; done <"$1"; }
 
 echo @hostname; show /proc/sys/kernel/hostname
@@ -64,6 +66,9 @@ for link in /proc/sys/net/ipv6/conf/*; do
 	read -r accepts <"$link/accept_ra"
 	[ "${accepts:-0}" = 0 ] || echo "${link##*/}"
 done
+echo @neighbours
+# The shell's own read would get only the first digit of a sysctl.
+[ -e /run/systemd/container ] || cat /proc/sys/net/ipv[46]/neigh/default/gc_thresh[23]
 echo @resolv; show /etc/resolv.conf
 echo @resolved; show /run/systemd/resolve/resolv.conf
 echo @occupied
@@ -87,7 +92,21 @@ done
 [ ! -r "$manifest" ] || while read -r path; do
 	case $path in "$unit_dir"/*.service | "$unit_dir"/*.timer) units="$units ${path##*/}" ;; esac
 done <"$manifest"
-echo @units; [ -z "$units" ] || systemctl show -p Id,LoadState,ActiveState,SubState,NRestarts,ExecMainStartTimestampMonotonic -- $units
+# One list tells which are active. Only the others, and any that has just started and so may be
+# in a crash loop, are asked about one by one. systemd dates each start with a link for its journal.
+echo @steady-units
+if [ -n "$units" ]; then
+	active=$(systemctl list-units --state=active --plain --no-legend --full -- $units)
+	settled=$(find /run/systemd/units -name 'invocation:*' ! -newermt '6 seconds ago' -printf '%f ')
+fi
+doubtful=
+for unit in $units; do
+	case $newline$active$newline$settled in
+	*"$newline$unit "*"invocation:$unit "*) echo "$unit" ;;
+	*) doubtful="$doubtful $unit" ;;
+	esac
+done
+echo @units; [ -z "$doubtful" ] || systemctl show -p Id,LoadState,ActiveState,SubState,NRestarts,ExecMainStartTimestampMonotonic -- $doubtful
 echo @enabled
 for path in "$unit_dir"/multi-user.target.wants/*; do echo "${path##*/}"; done
 echo @applied

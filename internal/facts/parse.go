@@ -124,12 +124,7 @@ func (h *Host) readUnits(s sections) {
 	for _, row := range s.rows("applied", 2) {
 		applied[row[0]] = row[1]
 	}
-	for block := range strings.SplitSeq(s.text("units"), "\n\n") {
-		values := map[string]string{}
-		for line := range strings.SplitSeq(block, "\n") {
-			key, value, _ := strings.Cut(line, "=")
-			values[key] = value
-		}
+	for _, values := range s.unitProperties() {
 		name := strings.TrimSuffix(values["Id"], ".service")
 		if name == "" {
 			continue
@@ -152,6 +147,22 @@ func (h *Host) readUnits(s sections) {
 			h.Units[name] = u
 		}
 	}
+}
+
+// unitProperties returns what systemd says of each unit. Of one that has been active for a while, that is all.
+func (s sections) unitProperties() (units []map[string]string) {
+	for _, id := range s["steady-units"] {
+		units = append(units, map[string]string{"Id": id, "ActiveState": "active"})
+	}
+	for block := range strings.SplitSeq(s.text("units"), "\n\n") {
+		values := map[string]string{}
+		for line := range strings.SplitSeq(block, "\n") {
+			key, value, _ := strings.Cut(line, "=")
+			values[key] = value
+		}
+		units = append(units, values)
+	}
+	return units
 }
 
 // isCrashLoop reads systemd's properties of a unit. One that is running counts only if it has often been restarted

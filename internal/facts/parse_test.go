@@ -123,11 +123,9 @@ tcp LISTEN 0      4096   *:9090 *:*
 /etc/key
 /etc/link
 /etc/gone
+@steady-units
+kubelet.service
 @units
-Id=kubelet.service
-LoadState=loaded
-ActiveState=active
-
 Id=etcd.service
 LoadState=loaded
 ActiveState=activating
@@ -242,6 +240,19 @@ func TestParseSurvivesDamage(t *testing.T) {
 		}
 		if h, err := Parse(out, time.Now()); err == nil && (h.Files == nil || h.Units == nil) {
 			t.Fatalf("neither facts nor an error for %q", out)
+		}
+	}
+}
+
+func TestTheHigherNeighbourLimitsCount(t *testing.T) {
+	for lines, want := range map[string]NeighbourLimits{
+		"":                        {},
+		"512\n1024\n":             {Soft: 512, Hard: 1024},
+		"4096\n8192\n512\n9000\n": {Soft: 4096, Hard: 9000},
+	} {
+		h, err := Parse(wholeReport(t, "@neighbours\n"+lines), time.Now())
+		if err != nil || h.Neighbours != want {
+			t.Errorf("%q gives %+v, %v", lines, h.Neighbours, err)
 		}
 	}
 }

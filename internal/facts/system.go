@@ -23,6 +23,9 @@ type Mount struct {
 	NoExec bool
 }
 
+// NeighbourLimits are the kernel's gc_thresh2, above which it soon drops entries, and gc_thresh3, the most it keeps.
+type NeighbourLimits struct{ Soft, Hard int64 }
+
 // mountedFolders are those whose file systems a host reports, in this order.
 func mountedFolders() []string {
 	return []string{
@@ -50,6 +53,11 @@ func (h *Host) readKernel(s sections) {
 	h.Programs[distro.Modules] = len(h.MissingModules) == 0
 	for _, row := range s.rows("limits", 5) {
 		h.OpenFiles = number(row[4], 10)
+	}
+	// There is a pair of lines for IPv4, and one for IPv6. The higher limits count.
+	for pair := range slices.Chunk(s["neighbours"], 2) {
+		h.Neighbours.Soft = max(h.Neighbours.Soft, number(pair[0], 10))
+		h.Neighbours.Hard = max(h.Neighbours.Hard, number(pair[len(pair)-1], 10))
 	}
 }
 

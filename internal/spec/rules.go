@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/crypto/ssh"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -104,8 +105,9 @@ func textRule(name string) func(string) error {
 }
 
 func matching(pattern, what string) func(string) error {
-	re := regexp.MustCompile(pattern)
-	return func(text string) error { return unless(re.MatchString(text), text, what) }
+	// Compiling all patterns would cost every command more than reading its spec does.
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+	return func(text string) error { return unless(compiled().MatchString(text), text, what) }
 }
 
 func unless(ok bool, text, what string) error {
