@@ -245,6 +245,11 @@ func (r *round) nextRecord(d *Decision, live facts.Cluster, keys *record.Keys) (
 	next.Network.OwnCNI = r.Spec.Kubernetes.PodNetwork == spec.NoNetwork
 	next.Source, next.Kubernetes = d.Release.Source, d.Release.Kubernetes
 	next.Keys, next.Protected = *cmp.Or(keys, &next.Keys), *cmp.Or(r.Spec.Protect, &next.Protected)
+	// Higher limits take a restart, so a cluster that has grown gets them when an upgrade restarts it anyway.
+	isUpgrade := d.Stored != nil && d.Stored.Kubernetes != next.Kubernetes && !next.SharedWithKubeadm()
+	if (d.Stored == nil || isUpgrade) && !r.AsFirstRelease {
+		next.SizedFor = max(next.SizedFor, render.SizeFor(len(d.Topology.Nodes())))
+	}
 	if d.Stored == nil || render.DNSHasLeftOldPort(live.API) {
 		next.DNSPort = ports.DNS
 	}
@@ -266,7 +271,7 @@ func (r *round) render(d *Decision, live facts.Cluster) (*desired.State, error) 
 	state, err := render.Render(render.Input{
 		Cluster: d.Topology, Keys: d.Record.Keys, Software: software, Secrets: r.Secrets, Files: r.Files,
 		Live: live.API, DNSOnOldPort: d.Record.DNSPort != ports.DNS, AsFirstRelease: r.AsFirstRelease, Now: r.world.Now,
-		GatewayAPI: gatewayAPI, Definitions: definitions, Adoption: d.Record.Stage(),
+		GatewayAPI: gatewayAPI, Definitions: definitions, Adoption: d.Record.Stage(), SizedFor: d.Record.SizedFor,
 	})
 	if err == nil && r.catalog.Bundled != nil {
 		err = checkPackages(d.Topology, state)

@@ -34,6 +34,8 @@ type Record struct {
 	APIPort  int    `json:"apiPort"`
 	// DNSPort is 53 once every CoreDNS pod listens there. A record without it is of a cluster that began on 5353.
 	DNSPort int `json:"dnsPort,omitempty"`
+	// SizedFor is the number of nodes for which etcd and the API servers have their limits. It never falls.
+	SizedFor int `json:"sizedFor,omitempty"`
 
 	Hosts    map[string]Host `json:"hosts"`
 	Etcd     Etcd            `json:"etcd"`

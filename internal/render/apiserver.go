@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -77,6 +78,7 @@ func apiServer(h *host) {
 		"shutdown-watch-termination-grace-period": "2s",
 	}
 	u.harden(ours)
+	maps.Copy(ours, limitsFor(h.c.SizedFor).apiServer)
 	if h.c.Adoption == record.TakingOver {
 		// kubeadm's kubelets sign their own serving certificates.
 		delete(ours, "kubelet-certificate-authority")

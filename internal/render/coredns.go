@@ -12,6 +12,7 @@ import (
 
 	"slipway/internal/desired"
 	"slipway/internal/facts"
+	"slipway/internal/layout"
 	"slipway/internal/ports"
 	"slipway/internal/record"
 	"slipway/internal/release"
@@ -36,7 +37,7 @@ type corefile struct {
 	Port int
 }
 
-// coreDNSService is the cluster's DNS. It may run on any node.
+// coreDNSService is the cluster's DNS.
 func coreDNSService() hostedService {
 	return hostedService{
 		name:   desired.DNS,
@@ -44,6 +45,15 @@ func coreDNSService() hostedService {
 		images: []string{release.CoreDNS},
 		add:    (*cluster).coreDNS,
 	}
+}
+
+// keepsCoreDNSImage is false for a host that is reserved for the control plane while several nodes take workloads,
+// since CoreDNS does not run there. A host that has the image keeps it.
+func (h *host) keepsCoreDNSImage() bool {
+	mayRun := !h.c.reserved(h.Host) || h.c.workloadNodes <= 1
+	isImage := func(path string) bool { return strings.HasPrefix(path, layout.SoftwareDir+"/"+release.CoreDNS+"/") }
+	hasIt := slices.ContainsFunc(slices.Collect(maps.Keys(h.Facts.Software)), isImage)
+	return mayRun || hasIt || h.c.AsFirstRelease
 }
 
 func (c *cluster) coreDNS(state *desired.State) error {
@@ -88,7 +98,7 @@ func (c *cluster) coreDNS(state *desired.State) error {
 		Forward:     forward,
 		NameServers: c.nameServersRevision(),
 		Address:     c.DNSServiceIP(),
-		Replicas:    min(2, len(c.nodes)),
+		Replicas:    c.dnsReplicas(),
 		Corefiles:   corefiles,
 		Used:        used,
 		Custom:      custom,

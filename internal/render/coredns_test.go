@@ -163,3 +163,30 @@ func TestNodesOnCgroupV1AreNamed(t *testing.T) {
 		t.Errorf("the notes are %s", notes)
 	}
 }
+
+func TestCoreDNSsImageGoesWhereItMayRunAndStaysWhereItIs(t *testing.T) {
+	for _, c := range []struct {
+		workers     []string
+		hasIt, want bool
+	}{
+		{nil, false, true},
+		{[]string{"compute-1"}, false, true},
+		{[]string{"compute-1", "compute-2"}, false, false},
+		{[]string{"compute-1", "compute-2"}, true, true},
+	} {
+		in := fixture.Input(fixture.Spec(t, append(c.workers, "master-1")))
+		if master := in.Machines[len(c.workers)]; c.hasIt {
+			master.Facts.Software["/opt/slipway/coredns/1.13.2-0123/image.tar"] = facts.SoftwareFile{}
+		}
+		state, _, err := renderInput(t, in)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for name, h := range state.Hosts {
+			got := slices.ContainsFunc(h.Software, func(s record.Software) bool { return s.Component == "coredns" })
+			if want := c.want || name != "master-1"; got != want {
+				t.Errorf("%+v: %s gets the image: %t", c, name, got)
+			}
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"maps"
 	"path"
 	"strings"
 
@@ -45,7 +46,7 @@ func etcd(h *host) {
 	if release.Compare(h.software(release.Etcd).Version, "3.6") < 0 {
 		progressInterval = "experimental-" + progressInterval
 	}
-	u.run(u.program(release.Etcd, "etcd"), flags{
+	ours := flags{
 		"name":                        h.Node,
 		"data-dir":                    layout.EtcdData,
 		"listen-client-urls":          local("https", ports.EtcdClient, "") + "," + h.EtcdURL(ports.EtcdClient),
@@ -63,5 +64,7 @@ func etcd(h *host) {
 		"peer-client-cert-auth":       "true",
 		progressInterval:              "5s",
 		"log-level":                   u.logLevel(),
-	}, h.Settings.Etcd.Flags)
+	}
+	maps.Copy(ours, limitsFor(h.c.SizedFor).etcd)
+	u.run(u.program(release.Etcd, "etcd"), ours, h.Settings.Etcd.Flags)
 }

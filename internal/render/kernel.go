@@ -7,6 +7,7 @@ import (
 
 	"slipway/internal/desired"
 	"slipway/internal/distro"
+	"slipway/internal/facts"
 	"slipway/internal/layout"
 )
 
@@ -29,7 +30,8 @@ func kernel(h *host) {
 	settings := h.template("sysctl.conf", struct {
 		DualStack  bool
 		Advertised []string
-	}{h.c.Spec.Kubernetes.DualStack(), h.advertisedLinks()})
+		Neighbours *facts.NeighbourLimits
+	}{h.c.Spec.Kubernetes.DualStack(), h.advertisedLinks(), h.neighbourLimits()})
 	// In sysctl.d, so that a later `sysctl --system` sets them again instead of undoing them.
 	command := "sysctl --load " + u.reads(public("/etc/sysctl.d/99-zz-slipway.conf", settings))
 	u.Service = append(u.Service, "ExecReload="+command)

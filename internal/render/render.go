@@ -38,6 +38,8 @@ type Input struct {
 	// AsFirstRelease leaves out what later releases have corrected, so that a plan which the first one saved
 	// still does exactly what was reviewed.
 	AsFirstRelease bool
+	// SizedFor is the number of nodes for which etcd and the API servers get their limits.
+	SizedFor int
 	// Adoption is the stage of a cluster that kubeadm made, and empty for any other.
 	Adoption record.AdoptionStage
 	// GatewayAPI is set when the router is to serve it.
@@ -243,7 +245,9 @@ func (h *host) render() error {
 	h.out.ProxyEnv = h.c.proxyEnv(h.Host)
 	h.needs("tar")
 	for _, name := range h.c.softwareOf(h.Host) {
-		h.out.Software = append(h.out.Software, h.software(name))
+		if name != release.CoreDNS || h.keepsCoreDNSImage() {
+			h.out.Software = append(h.out.Software, h.software(name))
+		}
 	}
 	for _, part := range components() {
 		if part.on(cfg, &h.HostConfig) {
@@ -263,7 +267,7 @@ func (c *cluster) notes() []string {
 	if slices.ContainsFunc(c.nodes, func(h *topology.Host) bool { return len(h.Settings.Registries.Additional) > 0 }) {
 		notes = append(notes, "containerd has no search list, so registries.additional are tried as mirrors of docker.io, under the image's docker.io name")
 	}
-	notes = append(notes, c.cgroupNotes()...)
+	notes = slices.Concat(notes, c.cgroupNotes(), c.outgrownNotes())
 	s := c.Spec.ServiceNetworks
 	if slices.ContainsFunc(c.Hosts, func(h *topology.Host) bool {
 		return h.Facts != nil && h.Facts.Firewall && slices.ContainsFunc([]netip.Addr{h.IPv6, h.Peer, h.On(s.API), h.On(s.Storage)}, netip.Addr.Is6)

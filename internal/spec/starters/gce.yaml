@@ -6,6 +6,8 @@ name: {{.Name}}
 
 kubernetes:
   version: "{{.Version}}"
+  # This has room for 8,192 nodes, and cannot change later. Pods cannot reach any other network that it overlaps.
+  podCIDR: 10.64.0.0/11
 
 hostTools: true # crictl and etcdctl on the hosts
 
