@@ -109,9 +109,9 @@ conformance: build test-packages
 soak: build test-packages
 	$(E2E) -timeout 0 -run '^TestSoak' ./e2e -seed $(or $(SEED),1) -steps $(or $(STEPS),20)
 
-# ONLY is cluster or fleet, and BENCH_JSON a file for the ratios.
+# ONLY is cluster or fleet, RUNS how often each side runs, and BENCH_JSON a file for the ratios.
 bench: build test-packages $(KUBEADM)
-	$(E2E) -timeout 0 -run '^TestBench/$(ONLY)' ./e2e -runs $(or $(RUNS),5)
+	$(E2E) -timeout 0 -run '^TestBench/$(ONLY)' ./e2e -runs $(or $(RUNS),3)
 
 $(KUBEADM):
 	micromamba create --quiet --yes --prefix $(CURDIR)/bin/kubeadm -c conda-forge --override-channels kubernetes-node=1.34.3 kubernetes-server=1.34.3

@@ -3,253 +3,123 @@
 package e2e
 
 import (
-	"crypto/tls"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"net/http"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
-	"time"
 
-	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
+	corev1 "k8s.io/api/core/v1"
 )
 
-// The last is the worker that joins later.
-var benchHosts = []string{"master-1", "master-2", "master-3", "compute-1", "compute-2", "compute-3"}
+// beforeUpgrade is the minor version before prebuilt. The same kubeadm installs both.
+const beforeUpgrade = "1.33.4"
 
-// A track is fresh hosts, at the addresses that they always get, and the files captured from one install on such hosts.
-type track struct {
-	rack
-	*cluster
-	captured, version string
-}
+// withAddOns has kubeadm's script add the pod network, kube-proxy and CoreDNS.
+const withAddOns = "ADD_ONS=yes"
 
-func newTrack(t *testing.T, captured, version string) track {
-	r := newRack(t, benchHosts...)
-	k := track{r, r.cluster(t, "pools: {master: {roles: [control-plane, etcd]}, compute: {roles: [worker]}}\n"), captured, version}
-	k.list(t, 5)
-	for _, h := range r.servers {
-		// Or sudo would ask DNS for it, at every call that the peers make.
-		h.sh(t, "echo "+h.address+" "+h.name+" >>/etc/hosts").ok(t)
-	}
-	return k
-}
-
-// list puts so many of the hosts in the spec.
-func (k track) list(t *testing.T, n int) {
-	hosts := "hosts:\n"
-	for _, host := range benchHosts[:n] {
-		hosts += fmt.Sprintf("  %s: {pool: %s, address: %s}\n", host, strings.Split(host, "-")[0], k.servers[host].address)
-	}
-	k.configure(t, hosts)
-}
-
-func (k track) addresses(hosts []string) string {
-	var addresses []string
-	for _, host := range hosts {
-		addresses = append(addresses, k.servers[host].address)
-	}
-	return strings.Join(addresses, " ")
-}
-
-func (k track) script(t *testing.T, file string, workers []string, env string, args ...string) *process {
-	path, err := filepath.Abs("testdata/bench/" + file)
-	check(t, err)
-	return command{args: append([]string{"bash", "-c", `for verb in $1; do bash "$0" "$verb" "${@:2}" || exit; done`, path}, args...), dir: k.captured, env: []string{env,
-		"MASTERS=" + k.addresses(benchHosts[:3]), "WORKERS=" + k.addresses(workers), "KUBECTL=" + os.Getenv(kubectlEnv), "VERSION=" + k.version,
-		"MEMBERS=" + k.fill("master-1=https://${master-1}:2380,master-2=https://${master-2}:2380,master-3=https://${master-3}:2380")}}.start(t)
-}
-
+// clusters runs the sides in turn, each on fresh hosts.
 func (s samples) clusters(t *testing.T) {
-	captured := t.TempDir()
-	var version string
-	if !t.Run("capture", func(t *testing.T) { version = newTrack(t, captured, "").capture(t) }) {
-		return
+	current, older := newCapture(t, prebuilt, withTenMore), newCapture(t, beforeUpgrade, benchSize)
+	sides := []struct {
+		name  string
+		hosts int
+		from  capture
+		run   func(*testing.T, track)
+	}{
+		{"upgrade-kubeadm", benchSize, older, func(t *testing.T, k track) { s.kubeadmUpgrade(t, k, current) }},
+		{"upgrade-slipway", benchSize, older, s.slipwayUpgrade},
+		{"slipway", withOneMore, current, s.slipway},
+		{"floor", benchSize, current, s.floor},
+		{"kubeadm", withOneMore, current, s.kubeadm},
+		{"bare-slipway", withTenMore, current, s.slipwayBare},
+		{"bare-kubeadm", withTenMore, current, s.kubeadmBare},
 	}
 	for range *runs {
-		for _, side := range []struct {
-			name string
-			run  func(*testing.T, track)
-		}{{"slipway", s.slipway}, {"floor", s.floor}, {"kubeadm", s.kubeadm}, {"bare-slipway", s.slipwayBare}, {"bare-kubeadm", s.kubeadmBare}} {
-			t.Run(side.name, func(t *testing.T) { side.run(t, newTrack(t, captured, version)) })
+		for _, side := range sides {
+			t.Run(side.name, func(t *testing.T) { side.run(t, newTrack(t, side.hosts, side.from)) })
 		}
 	}
+}
+
+// upWithTimings is a side's work. The critical path goes to the test's log.
+func (k track) upWithTimings(t *testing.T, flags ...string) func() *process {
+	return func() *process {
+		p := k.start(t, append([]string{"up", "--timings"}, flags...)...)
+		t.Cleanup(func() { t.Log(p.stdout.String()) })
+		return p
+	}
+}
+
+// peer is a side's work by a script.
+func (k track) peer(t *testing.T, file, verbs string, env ...string) func() *process {
+	return func() *process { return k.script(t, file, verbs, env...) }
+}
+
+// untilReady is a side's end: three ready API servers, and so many Ready Nodes.
+func (k track) untilReady(t *testing.T, count int) func() {
+	return func() { k.watch(t).awaitNodes(t, count, k.capture.version) }
 }
 
 func (s samples) slipway(t *testing.T, k track) {
-	for _, h := range k.servers {
-		here(t, fmt.Sprintf("runc --root %s exec %s tar -xPf - <%s/%s.software.tar", h.runcRoot, h.name, k.captured, h.address)).ok(t)
-	}
-	up := func() *process { return k.start(t, "up", "--timings") }
-	settle(t)
-	s.take(t, "slipway", up, func() { k.awaitNodes(t, 5) })
-	t.Log((*k.runs)[0].stdout.String())
-	settle(t)
-	s.take(t, "slipway again", up, nil)
-	s.take(t, "ansible ping", func() *process { return ansible(t, k.addresses(benchHosts[:5]), "", "ping") }, nil)
-	k.list(t, 6)
-	s.take(t, "slipway join", up, func() { k.awaitNodes(t, 6) })
-	t.Log((*k.runs)[2].stdout.String())
+	k.script(t, "slipway.sh", "place").wait().ok(t)
+	s.take(t, "slipway", k.upWithTimings(t), k.untilReady(t, benchSize))
+	s.take(t, "slipway again", k.upWithTimings(t), nil)
+	s.take(t, "ansible ping", func() *process { return ansible(t, k.addresses(0, benchSize), "", "ping") }, nil)
+
+	k.script(t, "slipway.sh", "preload").wait().ok(t)
+	k.list(t, withOneMore)
+	s.take(t, "slipway join", k.upWithTimings(t), k.untilReady(t, withOneMore))
 }
 
 func (s samples) floor(t *testing.T, k track) {
-	k.script(t, "floor.sh", benchHosts[3:5], "", "place").wait().ok(t)
-	settle(t)
-	s.take(t, "floor", func() *process { return k.script(t, "floor.sh", benchHosts[3:5], "", "start") }, func() { k.awaitNodes(t, 5) })
+	k.script(t, "floor.sh", "place").wait().ok(t)
+	s.take(t, "floor", k.peer(t, "floor.sh", "start"), k.untilReady(t, benchSize))
 }
 
 func (s samples) kubeadm(t *testing.T, k track) {
-	k.script(t, "kubeadm.sh", benchHosts[3:], "", "place").wait().ok(t)
-	settle(t)
-	s.take(t, "kubeadm", func() *process { return k.script(t, "kubeadm.sh", benchHosts[3:5], "", "start") }, func() { k.awaitNodes(t, 5) })
-	settle(t)
-	s.take(t, "kubeadm join", func() *process { return k.script(t, "kubeadm.sh", nil, "", "join", k.addresses(benchHosts[5:])) }, func() { k.awaitNodes(t, 6) })
+	k.script(t, "kubeadm.sh", "place place-newcomers").wait().ok(t)
+	s.take(t, "kubeadm", k.peer(t, "kubeadm.sh", "start"), k.untilReady(t, benchSize))
+	s.take(t, "kubeadm join", k.peer(t, "kubeadm.sh", "join"), k.untilReady(t, withOneMore))
 }
 
 func (s samples) slipwayBare(t *testing.T, k track) {
-	settle(t)
-	s.take(t, "slipway bare", func() *process { return k.start(t, "up", "--timings") }, func() { k.awaitService(t) })
-	t.Log((*k.runs)[0].stdout.String())
+	s.take(t, "slipway bare", k.upWithTimings(t), func() { k.watch(t).awaitService(t) })
+	k.list(t, withTenMore)
+	s.takeTenMore(t, k, "slipway ten", k.upWithTimings(t))
 }
 
 func (s samples) kubeadmBare(t *testing.T, k track) {
-	settle(t)
-	s.take(t, "kubeadm bare", func() *process { return k.script(t, "kubeadm.sh", benchHosts[3:5], "ADD_ONS=yes", "place start") }, func() { k.awaitService(t) })
+	s.take(t, "kubeadm bare", k.peer(t, "kubeadm.sh", "place start", withAddOns), func() { k.watch(t).awaitService(t) })
+	s.takeTenMore(t, k, "kubeadm ten", k.peer(t, "kubeadm.sh", "place-and-join", withAddOns))
 }
 
-// settle keeps the writes and start-up work of one step out of the next one's time.
-func settle(t *testing.T) { here(t, "sync; sleep 2").ok(t) }
-
-// awaitNodes watches every side alike, from outside: until three API servers are ready, and so many Nodes.
-func (k track) awaitNodes(t *testing.T, count int) (get func(path string, into any) error) {
-	anyone := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
-	fetch := func(client *http.Client, host, path string) ([]byte, error) {
-		response, err := client.Get("https://" + k.servers[host].address + ":6443" + path)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = response.Body.Close() }()
-		if response.StatusCode != http.StatusOK {
-			return nil, errors.New(response.Status)
-		}
-		return io.ReadAll(response.Body)
-	}
-	await := func(what string, try func() error) { eventually(t, 3*time.Minute, what, try) }
-	adminFile := fmt.Sprintf("/proc/%d/root/etc/kubernetes/admin.conf", k.servers["master-1"].state(t).PID)
-	for _, host := range benchHosts[:3] {
-		await("the API of "+host, func() error { _, err := fetch(anyone, host, "/readyz"); return err })
-	}
-	writeFile(t, k.kubeconfig(), strings.ReplaceAll(readFile(t, adminFile), "127.0.0.1:6444", k.servers["master-1"].address+":6443"))
-	config, err := clientcmd.BuildConfigFromFlags("", k.kubeconfig())
-	check(t, err)
-	admin, err := rest.HTTPClientFor(config)
-	check(t, err)
-	get = func(path string, into any) error {
-		body, err := fetch(admin, "master-1", path)
-		return errors.Join(err, json.Unmarshal(body, into))
-	}
-	await("the Nodes", func() error {
-		var list struct {
-			Items []struct {
-				Status struct{ Conditions []readiness }
-			}
-		}
-		ready, err := 0, get("/api/v1/nodes", &list)
-		for _, node := range list.Items {
-			if slices.ContainsFunc(node.Status.Conditions, func(c readiness) bool { return c.Type == "Ready" && c.Status == "True" }) {
-				ready++
-			}
-		}
-		if ready < count {
-			return errors.Join(err, fmt.Errorf("%d are Ready", ready))
-		}
-		return nil
-	})
-	return get
+// takeTenMore times work until a DaemonSet has a running pod on each worker, old and new.
+func (s samples) takeTenMore(t *testing.T, k track, side string, work func() *process) {
+	w := k.watch(t)
+	k.applyTestdata(t, "everywhere.yaml")
+	w.awaitPods(t, benchSize-benchMasters, "app=everywhere", corev1.PodRunning)
+	s.take(t, side, work, func() { w.awaitPods(t, withTenMore-benchMasters, "app=everywhere", corev1.PodRunning) })
 }
 
-func (k track) awaitService(t *testing.T) {
-	get := k.awaitNodes(t, 5)
-	var pod struct{ Status struct{ Phase string } }
-	eventually(t, time.Minute, "pods are admitted", func() error { return get("/api/v1/namespaces/default/serviceaccounts/default", &pod) })
-	k.apply(t, strings.ReplaceAll(readFile(t, "testdata/bench/probe.yaml"), "IMAGE", strings.TrimSpace(readFile(t, k.captured+"/busybox"))))
-	eventually(t, 5*time.Minute, "a pod reaches a Service", func() error {
-		if err := get("/api/v1/namespaces/default/pods/client", &pod); err != nil || pod.Status.Phase != "Succeeded" {
-			return errors.Join(err, errors.New(pod.Status.Phase))
-		}
-		return nil
-	})
-}
-
-// capture installs once, and keeps all that the peers need to run the same programs.
-func (k track) capture(t *testing.T) (version string) {
-	k.list(t, 6)
+func (s samples) slipwayUpgrade(t *testing.T, k track) {
 	k.up(t)
-	version = k.healthy(t).Kubernetes
-	keep := func(h server, file, script string) {
-		here(t, fmt.Sprintf("runc --root %s exec %s sh -ec %s >%s/%s", h.runcRoot, h.name, quote(script), k.captured, file)).ok(t)
-	}
-	for _, h := range k.servers {
-		keep(h, h.address+".software.tar", "tar -cPf - --exclude /opt/slipway/bin /opt/slipway")
-		keep(h, h.address+".files.tar", "tar -cPf - -T /var/lib/slipway/manifest")
-		keep(h, h.address+".runtime.tar", `cd /opt/slipway; tar -cPf - $(ls -d "$PWD"/* | grep -Ev 'etcd|apiserver|controller|scheduler|kubectl') `+
-			`$(grep -E 'containerd\b.*\.(toml|service)|kernel|sysctl|conflist|flannel.json|(kube-proxy|flanneld|kube-router).service' /var/lib/slipway/manifest)`)
-		writeFile(t, k.captured+"/"+h.address+".name", h.name)
-		writeFile(t, k.captured+"/"+h.address+".range", k.kubectl(t, "get", "node", h.name, "-o", "jsonpath={.spec.podCIDR}").ok(t))
-	}
-	master := k.servers["master-1"]
-	keep(master, "kubelet.yaml", "cat /var/lib/kubelet/config.yaml")
-	keep(master, "ca.pem", "cat /etc/kubernetes/pki/ca.crt /etc/kubernetes/pki/ca.key")
-	keep(master, "busybox", "/opt/slipway/bin/ctr -n k8s.io images ls -q | grep busybox:")
-	here(t, "cd "+k.captured+`; tar -cPhf kubeadm.tar --transform 's|.*|/usr/local/bin/kubeadm|' "$SLIPWAY_TEST_KUBEADM"
-		openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=floor/O=system:masters -CA ca.pem -keyout root.key -out root.crt`).ok(t)
-	k.captureImages(t, version)
-	for file, args := range map[string]string{
-		"nodes.json": "nodes master-1 master-2 master-3 compute-1 compute-2",
-		"access.json": "clusterrolebinding/slipway:cluster-admins clusterrolebinding/slipway:kubelet-renewal clusterrolebinding/slipway:kube-proxy " +
-			"clusterrole/slipway:flanneld clusterrolebinding/slipway:flanneld clusterrole/slipway:kube-router clusterrolebinding/slipway:kube-router",
-		"dns.json": "-n kube-system serviceaccount/coredns clusterrole/slipway:coredns clusterrolebinding/slipway:coredns configmap/coredns service/kube-dns deployment/coredns",
-	} {
-		var list struct {
-			APIVersion string           `json:"apiVersion"`
-			Kind       string           `json:"kind"`
-			Items      []map[string]any `json:"items"`
-		}
-		check(t, json.Unmarshal([]byte(k.kubectl(t, append([]string{"get", "-o", "json"}, strings.Fields(args)...)...).ok(t)), &list))
-		for _, item := range list.Items {
-			metadata := item["metadata"].(map[string]any)
-			delete(metadata, "resourceVersion")
-			delete(metadata, "uid")
-			metadata["annotations"] = map[string]string{"captured": "true"} // flanneld crashes on a Node that has none
-			delete(item, "status")
-		}
-		text, err := json.Marshal(list)
-		check(t, err)
-		writeFile(t, filepath.Join(k.captured, file), string(text))
-	}
-	return version
+	s.takeUpgrade(t, k, "slipway upgrade", k.upWithTimings(t, "--yes", "--set", "kubernetes.version="+prebuilt))
 }
 
-// captureImages wraps the control plane's own programs for kubeadm's static pods.
-func (k track) captureImages(t *testing.T, version string) {
-	dir := t.TempDir()
-	for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-		layer := k.servers["master-1"].sh(t, fmt.Sprintf(`cd /; tar -chf - --transform 's|^opt/.*/|usr/bin/|' opt/slipway/%s/*/%[1]s lib64/ld-linux* \
-			lib/*-linux-gnu/libc.so.6 lib/*-linux-gnu/libpthread.so.0 lib/*-linux-gnu/libdl.so.2 lib/*-linux-gnu/libresolv.so.2`, program))
-		layer.ok(t)
-		folder := filepath.Join(dir, "opt/slipway", program, "image")
-		check(t, os.MkdirAll(folder, 0o755))
-		tag, err := name.NewTag("slipway.invalid/" + program + ":v" + version)
+func (s samples) kubeadmUpgrade(t *testing.T, k track, to capture) {
+	k.script(t, "kubeadm.sh", "place start", withAddOns).wait().ok(t)
+	work := k.peer(t, "kubeadm-upgrade.sh", "upgrade", "NEXT="+to.dir, "VERSION="+to.version)
+	s.takeUpgrade(t, k, "kubeadm upgrade", work)
+}
+
+// takeUpgrade gives the drains pods to evict, and times work until all Nodes are upgraded and take pods again.
+func (s samples) takeUpgrade(t *testing.T, k track, side string, work func() *process) {
+	w := k.watch(t)
+	w.awaitNodes(t, benchSize, beforeUpgrade)
+	k.applyTestdata(t, "app.yaml")
+	k.kubectl(t, "rollout", "status", "deployment/app", "--timeout=2m").ok(t)
+	k.kubectl(t, "rollout", "status", "-n", "kube-system", "deployment/coredns", "--timeout=2m").ok(t)
+	s.take(t, side, work, func() { w.awaitNodes(t, benchSize, prebuilt) })
+	for _, name := range benchHosts(benchMasters) {
+		version, err := k.fetch(k.watch(t).admin, name, "/version")
 		check(t, err)
-		check(t, tarball.WriteToFile(folder+"/image.tar", tag, imageOf(t, []byte(layer.stdout))))
+		wantText(t, string(version), prebuilt)
 	}
-	here(t, "tar -cPf "+k.captured+"/images.tar -C "+dir+" --transform 's|^|/|' opt/slipway").ok(t)
 }

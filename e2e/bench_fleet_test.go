@@ -59,10 +59,8 @@ func (s samples) fleet(t *testing.T) {
 				c.slipway(t, args...).ok(t)
 				continue
 			}
-			settle(t) // 200 logouts keep the processors busy too
 			s.take(t, "slipway "+way, func() *process { return c.start(t, args...) }, nil)
 			if way == "direct" || way == "bastion" {
-				settle(t)
 				s.take(t, "ansible "+way, func() *process { return ansible(t, strings.Join(addresses, " "), via, "setup") }, nil)
 			}
 		}

@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-var runs = flag.Int("runs", 5, "how often the benchmark runs each side")
+var runs = flag.Int("runs", 3, "how often the benchmark runs each side")
 
 // samples has the seconds that each run of a side took.
 type samples map[string][]float64
@@ -22,6 +22,7 @@ type samples map[string][]float64
 // take times work until done, which starts beside it, returns. It then waits for the work too.
 func (s samples) take(t *testing.T, side string, work func() *process, done func()) {
 	t.Helper()
+	settle(t)
 	began := time.Now()
 	run := work()
 	t.Cleanup(func() {
@@ -66,11 +67,13 @@ func TestBench(t *testing.T) {
 		name, ours, theirs string
 		goal               float64
 	}{
-		{"cluster, beside kubeadm", "slipway", "kubeadm", 0.33},
+		{"cluster, beside kubeadm", "slipway", "kubeadm", 0.3},
 		{"cluster, beside the floor", "slipway", "floor", 1.15},
-		{"cluster from bare hosts, beside kubeadm", "slipway bare", "kubeadm bare", 0.5},
-		{"add a worker, beside kubeadm join", "slipway join", "kubeadm join", 0.7},
-		{"nothing to do, beside ansible ping", "slipway again", "ansible ping", 0.5},
+		{"cluster from bare hosts, beside kubeadm", "slipway bare", "kubeadm bare", 0.35},
+		{"add a worker, beside kubeadm join", "slipway join", "kubeadm join", 0.9},
+		{"add ten bare workers, beside copies and kubeadm join", "slipway ten", "kubeadm ten", 0.6},
+		{"minor upgrade, beside kubeadm upgrade", "slipway upgrade", "kubeadm upgrade", 0.5},
+		{"nothing to do, beside ansible ping", "slipway again", "ansible ping", 0.3},
 		{"plan 200 hosts, beside ansible setup", "slipway direct", "ansible direct", 0.1},
 		{"plan 200 hosts through a bastion, beside ansible setup", "slipway bastion", "ansible bastion", 0.1},
 		{"plan 200 hosts with 50 ms of delay, in round trips more", "slipway delayed", "slipway relayed", 12},

@@ -1,4 +1,4 @@
-# What the peers' scripts share. They run in the folder of captured files, with MASTERS and WORKERS as addresses.
+# What the peers' scripts share. They run in the folder of captured files, with MASTERS, WORKERS and NEWCOMERS as addresses.
 set -eu
 first=${MASTERS%% *}
 
@@ -13,6 +13,12 @@ all() {
 	local work=$1 jobs=() job
 	for host in "${@:2}"; do "$work" "$host" & jobs+=($!); done
 	for job in "${jobs[@]}"; do wait "$job"; done
+}
+
+is_master() { [[ " $MASTERS " == *" $1 "* ]]; }
+
+place_software() {
+	if is_master "$1"; then on "$1" 'tar -xPf -' <master.software.tar; else on "$1" 'tar -xPf -' <worker.software.tar; fi
 }
 
 import_images='systemctl daemon-reload; systemctl start slipway-kernel containerd

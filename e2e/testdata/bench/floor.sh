@@ -2,7 +2,7 @@
 . "${0%/*}/common.sh"
 
 place() {
-	on "$1" "tar -xPf -" <"$1.software.tar"
+	place_software "$1"
 	on "$1" "tar -xPf -; $import_images; systemctl stop containerd; mkdir -p /run/slipway; [ ! -e /etc/kubernetes/pki/etcd ] || systemctl start slipway-etcd-user" <"$1.files.tar"
 }
 

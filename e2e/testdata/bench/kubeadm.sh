@@ -3,8 +3,8 @@
 token=abcdef.0123456789abcdef key=$(printf %064d 1)
 
 place() {
-	archives="$1.runtime.tar kubeadm.tar"
-	case " $MASTERS " in *" $1 "*) archives="$archives images.tar" ;; esac
+	archives="node.tar $1.units.tar kubeadm.tar"
+	if is_master "$1"; then archives="$archives images.tar"; else archives="$archives coredns.tar"; fi
 	cat $archives | on "$1" "tar -xiPf -; ln -s /opt/slipway/kubelet/*/kubelet /usr/local/bin
 		cat >/etc/systemd/system/kubelet.service <<'END'
 [Service]
@@ -30,6 +30,11 @@ add_ons() {
 join() {
 	on "$1" "kubeadm join $first:6443 --token $token --discovery-token-unsafe-skip-ca-verification --skip-phases=preflight ${2:-}"
 	add_ons "$1"
+}
+
+place_and_join() {
+	place "$1"
+	join "$1"
 }
 
 init() {
@@ -58,7 +63,9 @@ END
 
 case $1 in
 place) all place $MASTERS $WORKERS ;;
-join) join "$2" ;;
+place-newcomers) all place $NEWCOMERS ;;
+join) all join $NEWCOMERS ;;
+place-and-join) all place_and_join $NEWCOMERS ;;
 start)
 	init
 	{ add_ons "$first"; [ -z "${ADD_ONS:-}" ] || "$KUBECTL" --kubeconfig admin.conf create --validate=false -f dns.json; } &

@@ -15,7 +15,7 @@ spec:
 ---
 apiVersion: v1
 kind: Pod
-metadata: {name: client}
+metadata: {name: client, labels: {app: client}}
 spec:
   nodeName: compute-2
   restartPolicy: Never
