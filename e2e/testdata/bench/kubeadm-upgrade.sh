@@ -25,7 +25,8 @@ upgrade_kubelet() {
 	retry "$KUBECTL" --kubeconfig admin.conf drain "$node" --ignore-daemonsets
 	on "$1" "tar -xPf -; ln -sf /opt/slipway/kubelet/$VERSION-*/kubelet /usr/local/bin
 		systemctl daemon-reload; systemctl restart kubelet kube-proxy" <"$NEXT/$1.units.tar"
-	retry "$KUBECTL" --kubeconfig admin.conf uncordon "$node"
+	# This is `kubectl uncordon`, which exits with 0 even if its request fails.
+	retry "$KUBECTL" --kubeconfig admin.conf patch node "$node" -p '{"spec": {"unschedulable": false}}'
 }
 
 all copy $MASTERS $WORKERS
