@@ -43,7 +43,8 @@ func (l *look) askHosts(ctx context.Context) error {
 // gather goes round again while the record names hosts that the spec has dropped, or holders that are not locked yet.
 func (l *look) gather(ctx context.Context) error {
 	logins, locked := &logins{look: l}, map[*world.Machine]bool{}
-	defer logins.begin(ctx)()
+	stopLogins := logins.begin(ctx)
+	defer stopLogins()
 	for asking := l.World.Machines; len(asking) > 0; {
 		holders := l.unlockedHolders(locked)
 		for _, m := range holders {

@@ -73,7 +73,8 @@ func TestANoteNamesTheLimitsThatWaitUnlessTheSpecSetsThem(t *testing.T) {
 	if text := notes(100); !strings.Contains(text, key) {
 		t.Errorf("no note has %s:\n%s", key, text)
 	}
-	for _, text := range []string{notes(99), notes(100, "settings: {etcd: {flags: {quota-backend-bytes: '5000000000'}}}")} {
+	const ownQuota = "settings: {etcd: {flags: {quota-backend-bytes: '5000000000'}}}"
+	for _, text := range []string{notes(99), notes(100, ownQuota)} {
 		if strings.Contains(text, "higher limits") {
 			t.Errorf("a note is needless:\n%s", text)
 		}
