@@ -19,9 +19,7 @@ import (
 var cleanScript string
 
 func (w *writer) Clean(ctx context.Context, a plan.Clean) error {
-	s := cleaning(w.facts.LoginKey, a)
-	_, err := w.output(ctx, "clean", s.String(), nil, s.commands...)
-	return err
+	return w.runInOwnSession(ctx, "clean", cleaning(w.facts.LoginKey, a))
 }
 
 // keySum returns a key's SHA-256 fingerprint as sha256sum prints it. A key that is not known stays "unknown".

@@ -52,7 +52,7 @@ func (w *writer) InstallPackages(ctx context.Context, a plan.InstallPackages) er
 	// Debian starts a package's service; these were not there a moment ago, so no one else uses them.
 	s.each("systemctl disable --now", services)
 
-	_, err := w.output(ctx, "install packages", s.String(), nil, s.commands...) // A package may start anything.
+	err := w.runInOwnSession(ctx, "install packages", s)
 	if err == nil {
 		return nil
 	}

@@ -34,13 +34,19 @@ func (w *writer) fenced(ctx context.Context, runner record.Runner, text string, 
 }
 
 // output runs a script in a session of its own, so that it can take input, and can be interrupted.
-func (w *writer) output(ctx context.Context, name, text string, stdin io.Reader, commands ...string) ([]byte, error) {
-	return w.fenced(ctx, w.host.named(name, commands...), text, stdin)
+func (w *writer) output(ctx context.Context, name, text string, stdin io.Reader) ([]byte, error) {
+	return w.fenced(ctx, w.host.named(name), text, stdin)
 }
 
 // run is for a script that can share root's shell, and whose commands hold no secret and so can be logged.
 func (w *writer) run(ctx context.Context, name string, s *script) error {
 	_, err := w.fenced(ctx, w.host.inShell(name, s.commands...), s.String(), nil)
+	return err
+}
+
+// runInOwnSession is run for a script that may leave processes behind, or that Ctrl-C must reach.
+func (w *writer) runInOwnSession(ctx context.Context, name string, s *script) error {
+	_, err := w.fenced(ctx, w.host.named(name, s.commands...), s.String(), nil)
 	return err
 }
 

@@ -26,6 +26,7 @@ type logins struct {
 }
 
 // A login is one attempt, whose err may be read once done is closed.
+// sync.OnceValue would not do: the simulator's clock stands still while a goroutine waits for a mutex.
 type login struct {
 	done chan struct{}
 	err  error

@@ -51,9 +51,11 @@ func coreDNSService() hostedService {
 // since CoreDNS does not run there. A host that has the image keeps it.
 func (h *host) keepsCoreDNSImage() bool {
 	mayRun := !h.c.reserved(h.Host) || h.c.workloadNodes <= 1
+	if mayRun || h.c.AsFirstRelease {
+		return true
+	}
 	isImage := func(path string) bool { return strings.HasPrefix(path, layout.SoftwareDir+"/"+release.CoreDNS+"/") }
-	hasIt := slices.ContainsFunc(slices.Collect(maps.Keys(h.Facts.Software)), isImage)
-	return mayRun || hasIt || h.c.AsFirstRelease
+	return slices.ContainsFunc(slices.Collect(maps.Keys(h.Facts.Software)), isImage)
 }
 
 func (c *cluster) coreDNS(state *desired.State) error {
