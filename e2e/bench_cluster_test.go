@@ -117,8 +117,9 @@ func (s samples) takeUpgrade(t *testing.T, k track, side string, work func() *pr
 	k.kubectl(t, "rollout", "status", "deployment/app", "--timeout=2m").ok(t)
 	k.kubectl(t, "rollout", "status", "-n", "kube-system", "deployment/coredns", "--timeout=2m").ok(t)
 	s.take(t, side, work, func() { w.awaitNodes(t, benchSize, prebuilt) })
+	upgraded := k.watch(t) // A new kubelet may have restarted its API server.
 	for _, name := range benchHosts(benchMasters) {
-		version, err := k.fetch(k.watch(t).admin, name, "/version")
+		version, err := k.fetch(upgraded.admin, name, "/version")
 		check(t, err)
 		wantText(t, string(version), prebuilt)
 	}

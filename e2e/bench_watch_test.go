@@ -15,8 +15,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 )
 
 // A watcher stops the clock for every side alike. It asks the API from outside the hosts.
@@ -38,10 +36,7 @@ func (k track) watch(t *testing.T) watcher {
 		})
 	}
 	writeFile(t, k.kubeconfig(), strings.ReplaceAll(readFile(t, adminFile), "127.0.0.1:6444", first.address+":6443"))
-	config, err := clientcmd.BuildConfigFromFlags("", k.kubeconfig())
-	check(t, err)
-	admin, err := rest.HTTPClientFor(config)
-	check(t, err)
+	admin, _ := k.apiClient(t, 0)
 	return watcher{k, admin}
 }
 

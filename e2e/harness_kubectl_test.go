@@ -5,6 +5,7 @@ package e2e
 import (
 	"archive/tar"
 	"bytes"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,9 +22,22 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 )
 
 func (c *cluster) kubeconfig() string { return filepath.Join(c.dir, "kubeconfig") }
+
+// apiClient returns a client with the present kubeconfig, and the API's URL. A timeout of 0 is none.
+func (c *cluster) apiClient(t *testing.T, timeout time.Duration) (client *http.Client, server string) {
+	t.Helper()
+	config, err := clientcmd.BuildConfigFromFlags("", c.kubeconfig())
+	check(t, err)
+	config.Timeout = timeout
+	client, err = rest.HTTPClientFor(config)
+	check(t, err)
+	return client, config.Host
+}
 
 func (c *cluster) kubectlCommand(args ...string) command {
 	return command{args: append([]string{os.Getenv(kubectlEnv)}, args...),

@@ -11,9 +11,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 )
 
 // A writer is one long-lived client outside the cluster, which makes numbered ConfigMaps.
@@ -30,13 +27,9 @@ const writerRest = 200 * time.Millisecond
 // connect makes the writer go on with the cluster's present kubeconfig.
 func (w *writer) connect(t *testing.T, c *cluster) (host string) {
 	t.Helper()
-	config, err := clientcmd.BuildConfigFromFlags("", c.kubeconfig())
-	check(t, err)
-	config.Timeout = 2 * time.Second
-	client, err := rest.HTTPClientFor(config)
-	check(t, err)
+	client, host := c.apiClient(t, 2*time.Second)
 	w.client.Store(client)
-	return config.Host
+	return host
 }
 
 func (c *cluster) startWriter(t *testing.T, prefix string) *writer {

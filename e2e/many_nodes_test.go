@@ -17,8 +17,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 )
 
 // TestManyNodes gives a real API server 1,000 Nodes that have no hosts. It logs what plan and status then cost,
@@ -86,10 +84,7 @@ func (c *cluster) cost(t *testing.T, args ...string) (time.Duration, int64) {
 
 // simulateNodes makes copies of the real Node, each with the 50 images that a busy kubelet reports.
 func (c *cluster) simulateNodes(t *testing.T, from, to int) {
-	config, err := clientcmd.BuildConfigFromFlags("", c.kubeconfig())
-	check(t, err)
-	client, err := rest.HTTPClientFor(config)
-	check(t, err)
+	client, server := c.apiClient(t, 0)
 	model := decode[corev1.Node](t, c.kubectl(t, "get", "node", "master-1", "-o", "json").ok(t))
 	model.Status.Images, model.Status.Addresses = nil, nil
 	for i := range 50 {
@@ -103,7 +98,7 @@ func (c *cluster) simulateNodes(t *testing.T, from, to int) {
 		node := model
 		node.ObjectMeta = metav1.ObjectMeta{Name: fmt.Sprint("simulated-", i), Labels: model.Labels}
 		node.Spec = corev1.NodeSpec{Unschedulable: true}
-		group.Go(func() error { return post(client, config.Host+"/api/v1/nodes", node) })
+		group.Go(func() error { return post(client, server+"/api/v1/nodes", node) })
 	}
 	check(t, group.Wait())
 }

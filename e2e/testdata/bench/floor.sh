@@ -7,13 +7,12 @@ place() {
 }
 
 servers() {
-	case " $MASTERS " in
-	*" $1 "*)
+	if is_master "$1"; then
 		on "$1" "echo 'ETCD_INITIAL_CLUSTER_STATE=new
 ETCD_INITIAL_CLUSTER=$MEMBERS' >/run/slipway/etcd-join.env; systemctl start etcd kube-apiserver containerd"
-		;;
-	*) on "$1" "systemctl start containerd" ;;
-	esac
+	else
+		on "$1" "systemctl start containerd"
+	fi
 }
 
 agents() {
