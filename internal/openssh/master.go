@@ -8,11 +8,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -23,9 +20,6 @@ const masterScript = `exec 3<&0; { read -r _ <&3; kill $$; } >/dev/null 2>&1 & e
 
 // loginLimit is sshd's LoginGraceTime, within which the operator must answer any prompt.
 const loginLimit = 2 * time.Minute
-
-// acceptedKey finds a key's type and fingerprint in the output of `ssh -v`.
-var acceptedKey = regexp.MustCompile(`Server accepts key:.* (\S+) (SHA256:\S+)`)
 
 // A Login is one request to log in.
 type Login struct {
@@ -74,11 +68,12 @@ func (c *Config) LogIn(ctx context.Context, login Login) (*Master, error) {
 		return nil, err
 	}
 
-	log := &loginLog{Login: login}
-	process, err := start(ctx, log.read, masterScript, c.masterArguments(login, socketFile, vouchedFile)...)
+	log := &loginLog{Login: login, closed: make(chan struct{})}
+	process, err := start(ctx, log.show, masterScript, c.masterArguments(login, socketFile, vouchedFile)...)
 	if err != nil {
 		return nil, err
 	}
+	go log.follow(process)
 	socket, err := awaitSocket(process, log, socketFile)
 	key := log.end()
 	if err != nil {
@@ -97,7 +92,8 @@ func (c *Config) masterArguments(login Login, socketFile, vouchedFile string) []
 	// The operator's forwardings, local command and agent are meant for their own sessions.
 	bare := options("ClearAllForwardings=yes", "PermitLocalCommand=no", "ForwardAgent=no", "RemoteCommand=none")
 	master := []string{"-N", "-M", "-S", percents(socketFile), "-o", "ControlPersist=no"}
-	verbose := []string{"-v", "-o", "FingerprintHash=sha256"} // That is how ssh tells which key it has used.
+	// Only its log tells which key ssh has used. On stderr, a ProxyCommand would write into the middle of its lines.
+	verbose := []string{"-v", "-E", "/dev/stdout", "-o", "FingerprintHash=sha256"}
 	way := login.Host.Options(vouchedFile, everyHop...)
 	return slices.Concat(master, verbose, bare, login.Host.loginFlags(), way, []string{"--", login.Host.Alias})
 }
@@ -116,48 +112,7 @@ func awaitSocket(process *Process, log *loginLog, file string) (net.Conn, error)
 		case <-tooSlow:
 			return nil, &LoginError{fmt.Sprint("it did not log in within ", loginLimit)}
 		case <-process.exited:
-			return nil, &LoginError{process.Messages()}
+			return nil, &LoginError{strings.TrimSpace(process.Messages() + "\n" + log.awaitMessages())}
 		}
 	}
-}
-
-// A loginLog follows the output of `ssh -v` during a login.
-type loginLog struct {
-	Login
-	authenticated atomic.Bool
-
-	mu    sync.Mutex
-	key   string
-	ended bool
-}
-
-// read takes one line, and reports whether it is meant for people.
-func (l *loginLog) read(line string) (isMessage bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.ended {
-		return false
-	}
-	if accepted := acceptedKey.FindStringSubmatch(line); accepted != nil {
-		l.key = accepted[2]
-		if strings.Contains(accepted[1], "-SK") {
-			l.OnTouch()
-		}
-	}
-	if strings.HasPrefix(line, "Authenticated to ") {
-		l.authenticated.Store(true)
-	}
-	isMessage = !strings.HasPrefix(line, "debug") && !strings.HasPrefix(line, "OpenSSH_")
-	if isMessage && l.Screen != nil {
-		_, _ = fmt.Fprintln(l.Screen, line) // It may explain the prompt that follows.
-	}
-	return isMessage
-}
-
-// end returns the key that was accepted last.
-func (l *loginLog) end() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.ended = true
-	return l.key
 }

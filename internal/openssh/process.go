@@ -25,11 +25,7 @@ type Process struct {
 // StartProxy runs a ProxyCommand in the operator's shell, as ssh does.
 // show gets each line that it writes to stderr, which may say where to sign in.
 func StartProxy(ctx context.Context, command string, show func(line string)) (*Process, error) {
-	onLine := func(line string) bool {
-		show(line)
-		return true
-	}
-	return start(ctx, onLine, `exec "${SHELL:-/bin/sh}" -c "exec $1"`, command)
+	return start(ctx, show, `exec "${SHELL:-/bin/sh}" -c "exec $1"`, command)
 }
 
 // Messages waits for the program to end, and returns the last of what it wrote to stderr.
@@ -38,8 +34,13 @@ func (p *Process) Messages() string {
 	return strings.Join(p.messages, "\n")
 }
 
-// start runs a shell script. onLine gets each line of stderr, and says whether it belongs in Messages.
-func start(ctx context.Context, onLine func(string) bool, script string, args ...string) (*Process, error) {
+// keepLast adds a line to messages, and drops the oldest beyond maxMessages.
+func keepLast(messages []string, line string) []string {
+	return append(messages[max(0, len(messages)+1-maxMessages):], line)
+}
+
+// start runs a shell script. show gets each line of stderr.
+func start(ctx context.Context, show func(line string), script string, args ...string) (*Process, error) {
 	near, far := net.Pipe()
 	p := &Process{Conn: near, exited: make(chan struct{})}
 	ctx, stop := context.WithCancel(ctx)
@@ -49,9 +50,8 @@ func start(ctx context.Context, onLine func(string) bool, script string, args ..
 	cmd.WaitDelay = time.Second
 	cmd.Stdout = far
 	cmd.Stderr = &lineWriter{do: func(line string) {
-		if onLine(line) {
-			p.messages = append(p.messages[max(0, len(p.messages)+1-maxMessages):], line)
-		}
+		show(line)
+		p.messages = keepLast(p.messages, line)
 	}}
 	stdin, err := cmd.StdinPipe()
 	if err == nil {

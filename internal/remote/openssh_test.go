@@ -48,6 +48,17 @@ func TestProxyCommand(t *testing.T) {
 	}
 }
 
+func TestAProxyCommandsUnfinishedLineIsNotMixedWithSSHsLog(t *testing.T) {
+	t.Parallel()
+	s, d := startServer(t, serverOptions{}), newDialer(t, Options{})
+	// It waits for ssh's greeting, which ssh logs, in the middle of its own line.
+	script := write(d.opts.Home+"/proxy", `printf 'the token ' >&2; read -r greeting; echo 'has expired' >&2`)
+	write(d.opts.Home+"/.ssh/config", "ProxyCommand sh "+script)
+	target := s.target("free")
+	target.OpenSSH = true
+	_ = wantError[*UnreachableError](t, tryRun(t, d.Host(target)), "web-1", "the token has expired")
+}
+
 func TestOpenSSHCarriesTheSession(t *testing.T) {
 	t.Parallel()
 	s, gate := startServer(t, serverOptions{config: "MaxSessions 2"}), startServer(t, serverOptions{})
