@@ -125,8 +125,7 @@ func crowdedNodes(cfg *spec.Config, hosts []spec.HostConfig) []string {
 	// The range's own address, the bridge and the broadcast address take three.
 	addresses := 1<<(32-cfg.Kubernetes.NodePrefix) - 3
 	for _, h := range hosts {
-		configured, _ := h.Settings.Kubelet.Config["maxPods"].(int)
-		pods := cmp.Or(configured, h.Settings.Kubelet.MaxPods, spec.DefaultMaxPods)
+		pods := h.Settings.Kubelet.PodLimit()
 		if isNode(h) && pods > addresses && cfg.Kubernetes.PodNetwork != spec.NoNetwork {
 			return []string{fmt.Sprintf("%s admits %d pods, but its /%d has addresses for only %d; lower "+
 				"settings.kubelet.maxPods, or give a new cluster a lower kubernetes.nodePrefix",

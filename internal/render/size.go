@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -82,7 +81,7 @@ func (c *cluster) dnsReplicas() int {
 // The table holds each other node twice, on the network and on the overlay, and each of the node's own pods.
 func (h *host) neighbourLimits() *facts.NeighbourLimits {
 	const defaultSoft = 512
-	entries := 2*len(h.c.nodes) + cmp.Or(h.Settings.Kubelet.MaxPods, spec.DefaultMaxPods)
+	entries := 2*len(h.c.nodes) + h.Settings.Kubelet.PodLimit()
 	have := h.Facts.Neighbours
 	canBeSet := have.Hard > 0
 	if entries <= defaultSoft || !canBeSet || h.c.AsFirstRelease {

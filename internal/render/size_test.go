@@ -65,6 +65,14 @@ func TestTheNeighbourTableGrowsAndIsNeverLowered(t *testing.T) {
 	}
 }
 
+func TestTheNeighbourTableFollowsTheKubeletsOwnConfig(t *testing.T) {
+	const manyPods = "settings: {kubelet: {config: {maxPods: 500}}}\nkubernetes: {nodePrefix: 22}"
+	h := renderedWith(t, 7, facts.NeighbourLimits{Soft: 512, Hard: 1024}, manyPods).Hosts["master-1"]
+	if sysctls := string(fileOn(h, "/etc/sysctl.d/99-zz-slipway.conf")); !strings.Contains(sysctls, "gc_thresh") {
+		t.Errorf("the table keeps its size:\n%s", sysctls)
+	}
+}
+
 func TestANoteNamesTheLimitsThatWaitUnlessTheSpecSetsThem(t *testing.T) {
 	const key = `settings.etcd.flags.quota-backend-bytes: "4294967296"`
 	notes := func(nodes int, layers ...string) string {

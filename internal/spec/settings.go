@@ -1,5 +1,7 @@
 package spec
 
+import "cmp"
+
 // Settings configure the components on a host.
 type Settings struct {
 	// One verbosity for every component, as Kubernetes counts it.
@@ -65,6 +67,12 @@ type Kubelet struct {
 	CloudProvider CloudProvider `yaml:"cloudProvider,omitempty"`
 
 	Configurable `yaml:",inline"`
+}
+
+// PodLimit returns the most pods that the kubelet admits. Its Config wins, as in the file that it reads.
+func (k Kubelet) PodLimit() int {
+	configured, _ := k.Config["maxPods"].(int)
+	return cmp.Or(configured, k.MaxPods, DefaultMaxPods)
 }
 
 // Proxy is how a host reaches the outside.
