@@ -22,27 +22,32 @@ type Writer interface {
 type Store struct {
 	hosts func(name string) (Writer, bool)
 
-	mu      sync.Mutex
+	// busy is full while current is read or replaced, which may wait for the hosts.
+	// A mutex would not do: the simulator's clock stands still while a goroutine waits for one.
+	busy    chan struct{}
 	current *Record
 }
 
 // NewStore starts from the newest record, or nil. hosts gives those that answer.
 func NewStore(current *Record, hosts func(name string) (Writer, bool)) *Store {
-	return &Store{current: current, hosts: hosts}
+	return &Store{current: current, hosts: hosts, busy: make(chan struct{}, 1)}
 }
+
+func (s *Store) lock()   { s.busy <- struct{}{} }
+func (s *Store) unlock() { <-s.busy }
 
 // Current returns the last record stored.
 func (s *Store) Current() *Record {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.lock()
+	defer s.unlock()
 	return s.current
 }
 
 // Update stores an edited copy of the record. It counts once a majority of the record holders
 // have it, both as they were and as they will be.
 func (s *Store) Update(ctx context.Context, edit func(*Record)) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.lock()
+	defer s.unlock()
 	before := s.current
 	if before == nil {
 		before = new(Record)
