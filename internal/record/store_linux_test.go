@@ -1,9 +1,12 @@
 package record
 
 import (
+	"context"
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"slipway/internal/layout"
 	"slipway/internal/spec"
@@ -69,4 +72,28 @@ func TestAWriteTakesAMajorityOfOldAndNewHolders(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A slowHost takes a second to write the record.
+type slowHost struct{}
+
+func (slowHost) WriteRecord(context.Context, *Record) error {
+	time.Sleep(time.Second)
+	return nil
+}
+
+// It runs on a simulated clock, which must go on while the reader waits.
+func TestAReaderWaitsForTheWriteInProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := NewStore(nil, func(string) (Writer, bool) { return slowHost{}, true })
+		written := make(chan error)
+		go func() { written <- s.Update(t.Context(), keptBy("a")) }()
+		synctest.Wait()
+		if s.Current() == nil {
+			t.Error("the reader got the record from before the write")
+		}
+		if err := <-written; err != nil {
+			t.Error(err)
+		}
+	})
 }
